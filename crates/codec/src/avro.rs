@@ -1,0 +1,178 @@
+//! Avro's binary encoding: one bare datum.
+
+use frazil_schema::{RecordId, Schema, Type};
+
+use crate::cursor::Cursor;
+use crate::fault::{Decoded, FaultKind, deeper};
+use crate::scalar::{Moment, Text, Unscaled, narrow, parse_uuid, time_of_day};
+use crate::sink::{Readable, Sink};
+
+pub(crate) struct AvroMessage<'a> {
+    pub schema: &'a Schema,
+    pub bytes: &'a [u8],
+}
+
+impl Readable for AvroMessage<'_> {
+    #[inline]
+    fn read_into<S: Sink>(self, sink: &mut S, at: S::Place) -> Decoded {
+        let mut reader = Reader { schema: self.schema, input: Cursor::new(self.bytes) };
+        reader.value(&self.schema.root, sink, at, 0)?;
+        match reader.input.rest.len() {
+            0 => Ok(()),
+            left => Err(FaultKind::TrailingBytes.because(format_args!("{left} bytes are left after the last field"))),
+        }
+    }
+}
+
+struct Reader<'a> {
+    schema: &'a Schema,
+    input: Cursor<'a>,
+}
+
+struct NestedRecord<'r, 'a>(&'r mut Reader<'a>, RecordId, usize);
+
+impl Readable for NestedRecord<'_, '_> {
+    fn read_into<S: Sink>(self, sink: &mut S, at: S::Place) -> Decoded {
+        self.0.record(self.1, sink, at, self.2)
+    }
+}
+
+impl<'a> Reader<'a> {
+    /// The commonest types, read without a call.
+    #[inline(always)]
+    fn value<S: Sink>(&mut self, ty: &Type, sink: &mut S, at: S::Place, depth: usize) -> Decoded {
+        match ty {
+            Type::String(_) => sink.text(at, Text::checked(self.bytes()?)?),
+            Type::Long => sink.integer(at, self.input.zigzag()?),
+            _ => return self.other_value(ty, sink, at, depth),
+        }
+        Ok(())
+    }
+
+    fn other_value<S: Sink>(&mut self, ty: &Type, sink: &mut S, at: S::Place, depth: usize) -> Decoded {
+        match ty {
+            Type::Null => sink.null(at)?,
+            Type::Boolean => match self.input.array()? {
+                [byte @ (0 | 1)] => sink.boolean(at, byte == 1),
+                [byte] => return Err(FaultKind::Malformed.because(format_args!("the byte {byte} is not a boolean"))),
+            },
+            Type::Int => sink.integer(at, narrow::<i32>(self.input.zigzag()?)?.into()),
+            Type::Long => sink.integer(at, self.input.zigzag()?),
+            Type::Float => sink.float(at, f32::from_le_bytes(self.input.array()?)),
+            Type::Double => sink.double(at, f64::from_le_bytes(self.input.array()?)),
+            Type::String(_) => sink.text(at, Text::checked(self.bytes()?)?),
+            Type::Bytes => sink.bytes(at, self.bytes()?),
+            Type::Fixed { size, .. } => sink.bytes(at, self.input.take(*size as u64)?),
+            Type::Uuid { binary: true } => sink.uuid(at, self.input.array()?),
+            Type::Uuid { binary: false } => sink.uuid(at, parse_uuid(self.bytes()?)?),
+            Type::Decimal(decimal) => {
+                let bytes = match decimal.fixed_size {
+                    Some(size) => self.input.take(size as u64)?,
+                    None => self.bytes()?,
+                };
+                sink.decimal(at, Unscaled::from_bytes(bytes, decimal)?, decimal.scale);
+            }
+            Type::Date => sink.date(at, narrow(self.input.zigzag()?)?)?,
+            Type::Time(unit) => sink.time(at, time_of_day(self.input.zigzag()?, *unit)?)?,
+            Type::Timestamp { unit, zoned } => {
+                sink.timestamp(at, Moment::from_count(self.input.zigzag()?, *unit), *zoned)?
+            }
+            Type::Enum(declared) => {
+                let index = self.input.zigzag()?;
+                let symbol = i32::try_from(index).ok().and_then(|index| declared.symbol(index)).ok_or_else(|| {
+                    FaultKind::InvalidValue
+                        .because(format_args!("the enum {} has no symbol number {index}", declared.name))
+                })?;
+                sink.text(at, symbol.into());
+            }
+            Type::Union(branches) => return self.union(branches, sink, at, depth),
+            Type::Record(id) if sink.takes_whole(at) => return sink.whole(at, NestedRecord(self, *id, depth)),
+            Type::Record(id) => return self.record(*id, sink, at, depth),
+            Type::List(element) => return self.list(element, sink, at, deeper(depth)?),
+            Type::Map { value, .. } => return self.map(value, sink, at, deeper(depth)?),
+            Type::UnsignedLong | Type::Any => {
+                return Err(FaultKind::WrongType.because("Avro has no encoding for this type"));
+            }
+        }
+        Ok(())
+    }
+
+    #[inline(always)]
+    fn bytes(&mut self) -> Decoded<&'a [u8]> {
+        match self.input.zigzag()? {
+            length @ 0.. => self.input.take(length as u64),
+            length => Err(FaultKind::Malformed.because(format_args!("the length {length} is negative"))),
+        }
+    }
+
+    #[inline]
+    fn union<S: Sink>(&mut self, branches: &[Type], sink: &mut S, at: S::Place, depth: usize) -> Decoded {
+        let index = self.input.zigzag()?;
+        match usize::try_from(index).ok().and_then(|index| branches.get(index)) {
+            Some(Type::Null) => sink.null(at),
+            Some(branch) => {
+                let at = sink.branch(at, index as usize);
+                self.other_value(branch, sink, at, depth)
+            }
+            None => Err(FaultKind::Malformed.because(format_args!("the union has no branch number {index}"))),
+        }
+    }
+
+    #[inline(never)]
+    fn record<S: Sink>(&mut self, id: RecordId, sink: &mut S, at: S::Place, depth: usize) -> Decoded {
+        let depth = deeper(depth)?;
+        sink.begin_record(at);
+        for (index, field) in self.schema.record(id).fields.iter().enumerate() {
+            let place = sink.field(at, index, &field.name);
+            self.value(&field.ty, sink, place, depth).map_err(|fault| fault.in_field(&field.name))?;
+        }
+        sink.end_record(at)
+    }
+
+    #[inline(never)]
+    fn list<S: Sink>(&mut self, element: &Type, sink: &mut S, at: S::Place, depth: usize) -> Decoded {
+        let mut list = sink.begin_list(at);
+        self.each_item(|reader| {
+            let place = sink.item(&mut list)?;
+            reader.value(element, sink, place, depth)
+        })?;
+        sink.end_list(list);
+        Ok(())
+    }
+
+    #[inline(never)]
+    fn map<S: Sink>(&mut self, value: &Type, sink: &mut S, at: S::Place, depth: usize) -> Decoded {
+        let mut map = sink.begin_map(at);
+        self.each_item(|reader| {
+            let place = sink.key(&mut map)?;
+            sink.text(place, Text::checked(reader.bytes()?)?);
+            let place = sink.value(&map);
+            reader.value(value, sink, place, depth)
+        })?;
+        sink.end_map(map)
+    }
+
+    /// Items come in blocks. A negative count is followed by the block's size in bytes.
+    #[inline(always)]
+    fn each_item(&mut self, mut read: impl FnMut(&mut Self) -> Decoded) -> Decoded {
+        let mut index = 0;
+        loop {
+            let count = self.input.zigzag()?;
+            if count == 0 {
+                return Ok(());
+            }
+            let claimed_size = if count < 0 { Some(self.input.zigzag()?) } else { None };
+            let before = self.input.rest.len();
+            for _ in 0..count.unsigned_abs() {
+                read(self).map_err(|fault| fault.in_item(index))?;
+                index += 1;
+            }
+            let size = (before - self.input.rest.len()) as i64;
+            if let Some(claimed) = claimed_size.filter(|claimed| *claimed != size) {
+                return Err(
+                    FaultKind::Malformed.because(format_args!("a block of {size} bytes claims to have {claimed}"))
+                );
+            }
+        }
+    }
+}

@@ -1,0 +1,301 @@
+//! Ordinary JSON, read by a schema. Unions are not wrapped in a branch name.
+
+mod calendar;
+mod keys;
+mod number;
+mod tokens;
+mod union;
+
+use base64::Engine;
+use frazil_schema::{Enum, Field, RecordId, TextForm, Type};
+pub(crate) use keys::JsonSchema;
+
+use self::number::Number;
+use self::tokens::Tokens;
+use crate::decoder::Scratch;
+use crate::fault::{Decoded, FaultKind, deeper, excerpt};
+use crate::scalar::{Text, narrow, parse_uuid};
+use crate::sink::{Readable, Sink};
+
+/// How Pulsar's Python client begins an object. It alone writes bytes as text and not as base64.
+const PYTHON_OPENING: &[u8] = b"{\n \"";
+
+pub(crate) struct JsonMessage<'a> {
+    pub schema: &'a JsonSchema,
+    pub bytes: &'a [u8],
+    pub scratch: &'a mut Scratch,
+}
+
+impl Readable for JsonMessage<'_> {
+    #[inline]
+    fn read_into<S: Sink>(self, sink: &mut S, at: S::Place) -> Decoded {
+        let mut reader = Reader {
+            schema: self.schema,
+            tokens: Tokens::new(self.bytes),
+            scratch: self.scratch,
+            bytes_are_text: self.bytes.starts_with(PYTHON_OPENING),
+            trial_budget: union::trial_budget(self.bytes.len()),
+            in_trial: false,
+        };
+        reader.value(&self.schema.schema.root, sink, at, 0)?;
+        reader.tokens.end()
+    }
+}
+
+struct Reader<'a> {
+    schema: &'a JsonSchema,
+    tokens: Tokens<'a>,
+    scratch: &'a mut Scratch,
+    bytes_are_text: bool,
+    /// How many more bytes may be read on trial, to choose among a union's branches.
+    trial_budget: usize,
+    in_trial: bool,
+}
+
+struct NestedRecord<'r, 'a>(&'r mut Reader<'a>, RecordId, usize);
+
+impl Readable for NestedRecord<'_, '_> {
+    fn read_into<S: Sink>(self, sink: &mut S, at: S::Place) -> Decoded {
+        self.0.record(self.1, sink, at, self.2)
+    }
+}
+
+impl<'a> Reader<'a> {
+    /// The commonest types, read without a call.
+    #[inline(always)]
+    fn value<S: Sink>(&mut self, ty: &'a Type, sink: &mut S, at: S::Place, depth: usize) -> Decoded {
+        match ty {
+            Type::String(TextForm::Plain) => sink.text(at, self.tokens.string(&mut self.scratch.text)?),
+            Type::Long => sink.integer(at, self.integer()?),
+            _ => return self.other_value(ty, sink, at, depth),
+        }
+        Ok(())
+    }
+
+    fn other_value<S: Sink>(&mut self, ty: &'a Type, sink: &mut S, at: S::Place, depth: usize) -> Decoded {
+        let (tokens, unescaped) = (&mut self.tokens, &mut self.scratch.text);
+        tokens.peek();
+        match ty {
+            Type::Null if tokens.eat_word(b"null") => sink.null(at)?,
+            Type::Null => return Err(tokens.wrong_type("null")),
+            Type::Boolean if tokens.eat_word(b"true") => sink.boolean(at, true),
+            Type::Boolean if tokens.eat_word(b"false") => sink.boolean(at, false),
+            Type::Boolean => return Err(tokens.wrong_type("a boolean")),
+            Type::Int => sink.integer(at, narrow::<i32>(self.integer()?)?.into()),
+            Type::Long => sink.integer(at, self.integer()?),
+            Type::Float => match not_finite(tokens) {
+                Some(value) => sink.float(at, value as f32),
+                None => sink.float(at, tokens.number("a number")?.to_float("float")?),
+            },
+            Type::Double => match not_finite(tokens) {
+                Some(value) => sink.double(at, value),
+                None => sink.double(at, tokens.number("a number")?.to_float("double")?),
+            },
+            Type::String(TextForm::Number) if tokens.at_number() => {
+                sink.text(at, Text::ascii(tokens.number("a number")?.text))
+            }
+            Type::String(_) => sink.text(at, tokens.string(unescaped)?),
+            Type::Bytes => sink.bytes(at, self.bytes()?),
+            Type::Fixed { size, .. } => match self.bytes()? {
+                bytes if bytes.len() == *size => sink.bytes(at, bytes),
+                bytes => {
+                    return Err(
+                        FaultKind::InvalidValue.because(format_args!("expected {size} bytes, found {}", bytes.len()))
+                    );
+                }
+            },
+            Type::Uuid { .. } => sink.uuid(at, parse_uuid(tokens.string(unescaped)?.bytes())?),
+            Type::Decimal(decimal) => sink.decimal(at, self.decimal_number()?.to_decimal(decimal)?, decimal.scale),
+            Type::Date => sink.date(at, calendar::date(tokens, unescaped)?)?,
+            Type::Time(unit) => sink.time(at, calendar::time(tokens, unescaped, *unit)?)?,
+            Type::Timestamp { unit, zoned } => {
+                sink.timestamp(at, calendar::timestamp(tokens, unescaped, *unit, *zoned)?, *zoned)?
+            }
+            Type::Enum(declared) => sink.text(at, self.symbol(declared)?),
+            Type::Union(branches) => return self.union(branches, sink, at, depth),
+            Type::Record(id) if sink.takes_whole(at) => return sink.whole(at, NestedRecord(self, *id, depth)),
+            Type::Record(id) => return self.record(*id, sink, at, depth),
+            Type::List(element) => return self.list(element, sink, at, deeper(depth)?),
+            Type::Map { value, .. } => return self.map(value, sink, at, deeper(depth)?),
+            Type::UnsignedLong | Type::Any => {
+                return Err(FaultKind::WrongType.because("a JSON topic cannot have this type"));
+            }
+        }
+        Ok(())
+    }
+
+    #[inline(always)]
+    fn integer(&mut self) -> Decoded<i64> {
+        self.tokens.number("an integer")?.to_i64()
+    }
+
+    /// Senders quote decimals to keep them from being read as floats.
+    #[inline]
+    fn decimal_number(&mut self) -> Decoded<Number<'_>> {
+        if self.tokens.peek() != b'"' {
+            return self.tokens.number("a decimal number");
+        }
+        let text = self.tokens.string(&mut self.scratch.text)?.bytes();
+        (Number::scan(text).filter(|number| number.text.len() == text.len()))
+            .ok_or_else(|| FaultKind::InvalidValue.because(format_args!("{} is not a decimal number", excerpt(text))))
+    }
+
+    fn bytes(&mut self) -> Decoded<&[u8]> {
+        let text = self.tokens.string(&mut self.scratch.text)?.bytes();
+        if self.bytes_are_text {
+            return Ok(text);
+        }
+        self.scratch.bytes.clear();
+        (base64::engine::general_purpose::STANDARD.decode_vec(text, &mut self.scratch.bytes))
+            .map_err(|_| FaultKind::InvalidValue.because(format_args!("{} is not base64", excerpt(text))))?;
+        Ok(&self.scratch.bytes)
+    }
+
+    /// Python writes an enum's value, which the schema does not record. So the number is kept, not guessed at.
+    #[inline]
+    fn symbol(&mut self, declared: &Enum) -> Decoded<Text<'_>> {
+        if self.tokens.at_number() {
+            let number = self.tokens.number("a symbol")?;
+            return number.to_i64().map(|_| Text::ascii(number.text));
+        }
+        let text = self.tokens.string(&mut self.scratch.text)?;
+        if !declared.has_symbol(text.bytes()) {
+            let symbol = excerpt(text.bytes());
+            return Err(FaultKind::InvalidValue.because(format_args!("{symbol} is not a symbol of {}", declared.name)));
+        }
+        Ok(text)
+    }
+
+    #[inline(never)]
+    fn record<S: Sink>(&mut self, id: RecordId, sink: &mut S, at: S::Place, depth: usize) -> Decoded {
+        let depth = deeper(depth)?;
+        let (fields, keys) = (&self.schema.schema.record(id).fields, self.schema.keys(id));
+        let mut more = self.tokens.open(b'{')?;
+        let seen = self.scratch.open_record(fields.len());
+        let (mut expected, mut missing) = (0, fields.len());
+        sink.begin_record(at);
+        while more {
+            self.tokens.peek();
+            let index = match keys.written.get(expected) {
+                Some(written) if self.tokens.eat_word(written) => Some(expected),
+                _ => keys.indexes.get(self.tokens.key(&mut self.scratch.text)?.bytes()).copied(),
+            };
+            if let Some(index) = index {
+                let field = &fields[index];
+                if !self.scratch.mark(seen, index) {
+                    return Err(FaultKind::Duplicate.because("the key is given twice").in_field(&field.name));
+                }
+                (expected, missing) = (index + 1, missing - 1);
+                let place = sink.field(at, index, &field.name);
+                self.value(&field.ty, sink, place, depth).map_err(|fault| fault.in_field(&field.name))?;
+            } else {
+                self.tokens.skip(&mut self.scratch.text, depth)?;
+                self.scratch.unknown_fields += 1;
+            }
+            more = self.tokens.more(b'{')?;
+        }
+        if missing > 0 {
+            for (index, field) in fields.iter().enumerate() {
+                if !self.scratch.has(seen, index) {
+                    let place = sink.field(at, index, &field.name);
+                    self.absent(field, sink, place, depth).map_err(|fault| fault.in_field(&field.name))?;
+                }
+            }
+        }
+        self.scratch.close_record(seen);
+        sink.end_record(at)
+    }
+
+    /// Java leaves out nulls, so a nullable field that is missing is null whatever its default.
+    fn absent<S: Sink>(&mut self, field: &'a Field, sink: &mut S, at: S::Place, depth: usize) -> Decoded {
+        let missing = || FaultKind::MissingField.because("the field is missing, and has no default that can stand in");
+        match (&field.ty, &field.default) {
+            (ty, _) if ty.is_nullable() => sink.null(at),
+            // The default of these is written in an encoding of its own, and would be misread here.
+            (Type::Bytes | Type::Fixed { .. } | Type::Decimal(_), _) | (_, None) => Err(missing()),
+            (ty, Some(default)) => {
+                let message = std::mem::replace(&mut self.tokens, Tokens::new(default.as_bytes()));
+                let outcome = self.other_value(ty, sink, at, depth);
+                self.tokens = message;
+                outcome.map_err(|_| missing())
+            }
+        }
+    }
+
+    #[inline(never)]
+    fn list<S: Sink>(&mut self, element: &'a Type, sink: &mut S, at: S::Place, depth: usize) -> Decoded {
+        let java_map = if self.tokens.peek() == b'{' { self.pair_fields(element) } else { None };
+        let bracket = if java_map.is_some() { b'{' } else { b'[' };
+        let (mut more, mut index) = (self.tokens.open(bracket)?, 0);
+        let mut list = sink.begin_list(at);
+        while more {
+            let place = sink.item(&mut list)?;
+            match java_map {
+                Some(fields) => self.pair(fields, sink, place, depth),
+                None => self.value(element, sink, place, depth),
+            }
+            .map_err(|fault| fault.in_item(index))?;
+            (more, index) = (self.tokens.more(bracket)?, index + 1);
+        }
+        sink.end_list(list);
+        Ok(())
+    }
+
+    /// Java describes a map whose keys are not strings as a list of pairs, and then writes it as an object.
+    fn pair_fields(&self, element: &Type) -> Option<[&'a Field; 2]> {
+        let Type::Record(id) = element else { return None };
+        match &self.schema.schema.record(*id).fields[..] {
+            [key, value] if key.name == "key" && value.name == "value" => Some([key, value]),
+            _ => None,
+        }
+    }
+
+    fn pair<S: Sink>(&mut self, [key, value]: [&'a Field; 2], sink: &mut S, at: S::Place, depth: usize) -> Decoded {
+        if sink.takes_whole(at) {
+            return Err(self.tokens.wrong_type("an array"));
+        }
+        sink.begin_record(at);
+        let place = sink.field(at, 0, &key.name);
+        if matches!(key.ty, Type::Boolean | Type::Int | Type::Long | Type::Float | Type::Double) {
+            let quoted = self.tokens.eat(b'"');
+            self.other_value(&key.ty, sink, place, depth)?;
+            if !(quoted && self.tokens.eat_word(b"\"")) {
+                return Err(FaultKind::WrongType.because("the key is not of the map's key type"));
+            }
+        } else {
+            self.other_value(&key.ty, sink, place, depth)?;
+        }
+        self.tokens.colon()?;
+        let place = sink.field(at, 1, &value.name);
+        self.other_value(&value.ty, sink, place, depth)?;
+        sink.end_record(at)
+    }
+
+    #[inline(never)]
+    fn map<S: Sink>(&mut self, value: &'a Type, sink: &mut S, at: S::Place, depth: usize) -> Decoded {
+        let (mut more, mut index) = (self.tokens.open(b'{')?, 0);
+        let mut map = sink.begin_map(at);
+        while more {
+            let mut entry = || {
+                let place = sink.key(&mut map)?;
+                sink.text(place, self.tokens.key(&mut self.scratch.text)?);
+                let place = sink.value(&map);
+                self.value(value, sink, place, depth)
+            };
+            entry().map_err(|fault| fault.in_item(index))?;
+            (more, index) = (self.tokens.more(b'{')?, index + 1);
+        }
+        sink.end_map(map)
+    }
+}
+
+/// Java quotes these words, and Python does not.
+#[inline]
+fn not_finite(tokens: &mut Tokens) -> Option<f64> {
+    if tokens.peek().is_ascii_digit() {
+        return None;
+    }
+    let spellings = [("\"NaN\"", f64::NAN), ("\"Infinity\"", f64::INFINITY), ("\"-Infinity\"", f64::NEG_INFINITY)];
+    let mut eat = |word: &str| tokens.eat_word(word.as_bytes());
+    spellings.into_iter().find(|(quoted, _)| eat(quoted) || eat(quoted.trim_matches('"'))).map(|(_, value)| value)
+}

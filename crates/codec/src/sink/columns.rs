@@ -1,0 +1,299 @@
+//! The sink that appends to a batch's leaves, making Parquet's levels as it goes.
+
+use frazil_columns::{LeafBuffer, Physical, PlainValues};
+
+use super::plan::{Node, Plan, Role};
+use super::text::TextSink;
+use super::{Readable, Sink, row_too_large};
+use crate::fault::{Decoded, FaultKind, excerpt};
+use crate::scalar::{Moment, Text, Unscaled};
+
+/// What a leaf is reckoned to take for a value, besides the bytes of text: two levels and eight bytes.
+const CELL_BYTES: usize = 10;
+
+pub(crate) struct ColumnSink<'a> {
+    leaves: &'a mut [LeafBuffer],
+    /// About how many bytes the row has added.
+    pub row_bytes: usize,
+    max_row_bytes: usize,
+    /// How many values lost nanoseconds to a microsecond column.
+    pub rounded_times: u64,
+    plan: &'a Plan,
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct Place<'a> {
+    node: &'a Node,
+    repetition: u8,
+}
+
+pub(crate) struct Items<'a> {
+    at: Place<'a>,
+    count: usize,
+    /// Where a map's keys begin in their leaf.
+    keys_from: usize,
+}
+
+impl<'a> ColumnSink<'a> {
+    #[inline]
+    pub fn new(plan: &'a Plan, leaves: &'a mut [LeafBuffer], max_row_bytes: usize) -> Self {
+        Self { row_bytes: leaves.len() * CELL_BYTES, leaves, max_row_bytes, rounded_times: 0, plan }
+    }
+
+    #[inline]
+    pub fn append_row(&mut self, message: impl Readable) -> Decoded {
+        let row = Place { node: &self.plan.root, repetition: 0 };
+        if !self.plan.wrapped {
+            return message.read_into(self, row);
+        }
+        let value = self.field(row, 0, "value");
+        message.read_into(self, value)?;
+        self.end_record(row)
+    }
+
+    /// Writes the levels for a value, and gives the leaf for its bytes.
+    #[inline(always)]
+    fn leaf(&mut self, at: Place) -> &mut LeafBuffer {
+        let leaf = &mut self.leaves[at.node.leaves.start];
+        if at.node.definition > 0 {
+            leaf.definitions.push(at.node.definition);
+            if at.node.repetition > 0 {
+                leaf.repetitions.push(at.repetition);
+            }
+        }
+        leaf
+    }
+
+    /// Tells every leaf under `node` that the row goes no deeper than `definition` here.
+    fn fill(&mut self, node: &Node, definition: u8, repetition: u8) {
+        if node.children.is_empty() && node.absent.is_empty() {
+            for leaf in &mut self.leaves[node.leaves.clone()] {
+                leaf.definitions.push(definition);
+                if node.repetition > 0 {
+                    leaf.repetitions.push(repetition);
+                }
+            }
+        }
+        for child in node.children.iter().chain(&node.absent) {
+            self.fill(child, definition, repetition);
+        }
+    }
+
+    #[inline]
+    fn micros(&mut self, at: Place, micros: i64, nanos_left: i64) {
+        self.rounded_times += u64::from(nanos_left != 0);
+        self.leaf(at).values.extend_from_slice(&micros.to_le_bytes());
+    }
+
+    #[inline]
+    fn part(items: &Items<'a>, index: usize) -> Place<'a> {
+        let node = &items.at.node.children[index];
+        Place { node, repetition: if items.count == 1 { items.at.repetition } else { node.repetition } }
+    }
+
+    fn repeated_key(&self, map: &Items) -> Option<&[u8]> {
+        const COMPARED_IN_PAIRS: usize = 8;
+        let key = &map.at.node.children[0];
+        let Role::Value(physical) = key.role else { return None };
+        let mut keys = PlainValues::new(&self.leaves[key.leaves.start].values[map.keys_from..], physical);
+        if map.count > COMPARED_IN_PAIRS {
+            let mut sorted: Vec<_> = keys.collect();
+            sorted.sort_unstable();
+            return sorted.windows(2).find(|pair| pair[0] == pair[1]).map(|pair| pair[0]);
+        }
+        while let Some(key) = keys.next() {
+            if keys.clone().any(|later| later == key) {
+                return Some(key);
+            }
+        }
+        None
+    }
+}
+
+impl<'a> Sink for ColumnSink<'a> {
+    type Place = Place<'a>;
+    type Items = Items<'a>;
+
+    #[inline]
+    fn null(&mut self, at: Place) -> Decoded {
+        if !at.node.optional {
+            return Err(FaultKind::WrongType.because("the value is null, but its column is required"));
+        }
+        self.fill(at.node, at.node.definition - 1, at.repetition);
+        Ok(())
+    }
+
+    #[inline]
+    fn boolean(&mut self, at: Place, value: bool) {
+        self.leaf(at).values.push(u8::from(value));
+    }
+
+    #[inline(always)]
+    fn integer(&mut self, at: Place, value: i64) {
+        let values = &mut self.leaf(at).values;
+        match at.node.role {
+            Role::Value(Physical::Int32) => values.extend_from_slice(&(value as i32).to_le_bytes()),
+            _ => values.extend_from_slice(&value.to_le_bytes()),
+        }
+    }
+
+    #[inline]
+    fn float(&mut self, at: Place<'a>, value: f32) {
+        match at.node.role {
+            Role::Value(Physical::Float) => self.leaf(at).values.extend_from_slice(&value.to_le_bytes()),
+            _ => self.double(at, f64::from(value)),
+        }
+    }
+
+    #[inline]
+    fn double(&mut self, at: Place, value: f64) {
+        self.leaf(at).values.extend_from_slice(&value.to_le_bytes());
+    }
+
+    #[inline(always)]
+    fn text(&mut self, at: Place, value: Text) {
+        self.row_bytes += value.bytes().len();
+        self.leaf(at).push_bytes(value.bytes());
+    }
+
+    #[inline]
+    fn bytes(&mut self, at: Place, value: &[u8]) {
+        self.row_bytes += value.len();
+        match at.node.role {
+            Role::Value(Physical::Fixed(_)) => self.leaf(at).values.extend_from_slice(value),
+            _ => self.leaf(at).push_bytes(value),
+        }
+    }
+
+    #[inline]
+    fn uuid(&mut self, at: Place<'a>, value: [u8; 16]) {
+        self.bytes(at, &value);
+    }
+
+    #[inline]
+    fn decimal(&mut self, at: Place<'a>, value: Unscaled, scale: u32) {
+        match (at.node.role, value) {
+            (Role::Value(Physical::Int32 | Physical::Int64), Unscaled::Narrow(value)) => self.integer(at, value as i64),
+            (Role::Value(Physical::Fixed(size)), Unscaled::Narrow(value)) => {
+                self.bytes(at, &value.to_be_bytes()[16 - size..])
+            }
+            (_, wide) => self.text(at, wide.text(scale).as_str().into()),
+        }
+    }
+
+    #[inline]
+    fn date(&mut self, at: Place<'a>, days: i32) -> Decoded {
+        self.integer(at, i64::from(days));
+        Ok(())
+    }
+
+    #[inline]
+    fn time(&mut self, at: Place, nanos: i64) -> Decoded {
+        self.micros(at, nanos / 1_000, nanos % 1_000);
+        Ok(())
+    }
+
+    #[inline]
+    fn timestamp(&mut self, at: Place, value: Moment, _zoned: bool) -> Decoded {
+        self.micros(at, value.micros()?, i64::from(value.nanos % 1_000));
+        Ok(())
+    }
+
+    #[inline]
+    fn takes_whole(&self, at: Place) -> bool {
+        matches!(at.node.role, Role::JsonText)
+    }
+
+    fn whole(&mut self, at: Place, value: impl Readable) -> Decoded {
+        let (room, limit) = (self.max_row_bytes.saturating_sub(self.row_bytes), self.max_row_bytes);
+        let values = &mut self.leaf(at).values;
+        // The text is written in place, and its length filled in afterwards.
+        let start = values.len() + 4;
+        values.resize(start, 0);
+        TextSink::write(values, room, limit, value)?;
+        let length = values.len() - start;
+        values[start - 4..start].copy_from_slice(&(length as u32).to_le_bytes());
+        self.row_bytes += length;
+        Ok(())
+    }
+
+    #[inline]
+    fn begin_record(&mut self, _at: Place) {}
+
+    #[inline(always)]
+    fn field(&mut self, record: Place<'a>, index: usize, _name: &str) -> Place<'a> {
+        Place { node: &record.node.children[index], ..record }
+    }
+
+    #[inline]
+    fn end_record(&mut self, at: Place<'a>) -> Decoded {
+        for node in &at.node.absent {
+            match node.role {
+                Role::Present => self.boolean(Place { node, ..at }, true),
+                _ => self.fill(node, at.node.definition, at.repetition),
+            }
+        }
+        Ok(())
+    }
+
+    #[inline]
+    fn branch(&mut self, at: Place<'a>, index: usize) -> Place<'a> {
+        if !matches!(at.node.role, Role::Union) {
+            return at;
+        }
+        let (before, after) = (&at.node.children[..index], &at.node.children[index + 1..]);
+        for other in before.iter().chain(after).chain(&at.node.absent) {
+            self.fill(other, at.node.definition, at.repetition);
+        }
+        Place { node: &at.node.children[index], ..at }
+    }
+
+    #[inline]
+    fn begin_list(&mut self, at: Place<'a>) -> Items<'a> {
+        Items { at, count: 0, keys_from: 0 }
+    }
+
+    #[inline]
+    fn item(&mut self, list: &mut Items<'a>) -> Decoded<Place<'a>> {
+        list.count += 1;
+        self.row_bytes += list.at.node.leaves.len() * CELL_BYTES;
+        if self.row_bytes > self.max_row_bytes {
+            return Err(row_too_large(self.max_row_bytes));
+        }
+        Ok(Self::part(list, 0))
+    }
+
+    #[inline]
+    fn end_list(&mut self, list: Items) {
+        if list.count == 0 {
+            self.fill(list.at.node, list.at.node.definition, list.at.repetition);
+        }
+    }
+
+    #[inline]
+    fn begin_map(&mut self, at: Place<'a>) -> Items<'a> {
+        Items { at, count: 0, keys_from: self.leaves[at.node.leaves.start].values.len() }
+    }
+
+    #[inline]
+    fn key(&mut self, map: &mut Items<'a>) -> Decoded<Place<'a>> {
+        self.item(map)
+    }
+
+    #[inline]
+    fn value(&mut self, map: &Items<'a>) -> Place<'a> {
+        Self::part(map, 1)
+    }
+
+    #[inline]
+    fn end_map(&mut self, map: Items<'a>) -> Decoded {
+        // Readers of the table would fail on the whole file, or each pick a different value.
+        if map.count > 1
+            && let Some(key) = self.repeated_key(&map)
+        {
+            return Err(FaultKind::Duplicate.because(format_args!("the map has the key {} twice", excerpt(key))));
+        }
+        self.end_list(map);
+        Ok(())
+    }
+}

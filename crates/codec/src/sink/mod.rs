@@ -1,0 +1,66 @@
+//! Where a reader puts what it reads.
+
+mod columns;
+mod discard;
+mod plan;
+mod text;
+
+pub(crate) use columns::ColumnSink;
+pub(crate) use discard::Discard;
+pub(crate) use plan::Plan;
+
+use crate::fault::{Decoded, Fault, FaultKind};
+use crate::scalar::{Moment, Text, Unscaled};
+
+/// A reader calls exactly one of the value methods for each place that the sink gave it. It gives a record's fields
+/// in any order, each once and none left out.
+pub(crate) trait Sink {
+    /// Where the next value goes.
+    type Place: Copy;
+    /// A list or map that is being filled.
+    type Items;
+
+    fn null(&mut self, at: Self::Place) -> Decoded;
+    fn boolean(&mut self, at: Self::Place, value: bool);
+    fn integer(&mut self, at: Self::Place, value: i64);
+    fn float(&mut self, at: Self::Place, value: f32);
+    fn double(&mut self, at: Self::Place, value: f64);
+    fn text(&mut self, at: Self::Place, value: Text);
+    fn bytes(&mut self, at: Self::Place, value: &[u8]);
+    fn uuid(&mut self, at: Self::Place, value: [u8; 16]);
+    fn decimal(&mut self, at: Self::Place, value: Unscaled, scale: u32);
+    fn date(&mut self, at: Self::Place, days: i32) -> Decoded;
+    fn time(&mut self, at: Self::Place, nanos: i64) -> Decoded;
+    fn timestamp(&mut self, at: Self::Place, value: Moment, zoned: bool) -> Decoded;
+
+    /// Whether the record for this place must be given through [`Sink::whole`].
+    fn takes_whole(&self, at: Self::Place) -> bool;
+    /// Takes a value that has no columns of its own, by reading it into a sink of this one's choosing.
+    fn whole(&mut self, at: Self::Place, value: impl Readable) -> Decoded;
+
+    fn begin_record(&mut self, at: Self::Place);
+    fn field(&mut self, record: Self::Place, index: usize, name: &str) -> Self::Place;
+    fn end_record(&mut self, at: Self::Place) -> Decoded;
+    /// Chooses a union's branch other than null.
+    fn branch(&mut self, at: Self::Place, index: usize) -> Self::Place;
+
+    fn begin_list(&mut self, at: Self::Place) -> Self::Items;
+    fn item(&mut self, list: &mut Self::Items) -> Decoded<Self::Place>;
+    fn end_list(&mut self, list: Self::Items);
+
+    fn begin_map(&mut self, at: Self::Place) -> Self::Items;
+    fn key(&mut self, map: &mut Self::Items) -> Decoded<Self::Place>;
+    fn value(&mut self, map: &Self::Items) -> Self::Place;
+    fn end_map(&mut self, map: Self::Items) -> Decoded;
+}
+
+/// A value that a reader is about to read, into whichever sink it is given.
+pub(crate) trait Readable {
+    fn read_into<S: Sink>(self, sink: &mut S, at: S::Place) -> Decoded;
+}
+
+/// A few bytes can stand for a great many nulls or symbols, so a row's size has a limit of its own.
+#[cold]
+fn row_too_large(limit: usize) -> Fault {
+    FaultKind::Limit.because(format_args!("the decoded row is larger than the limit of {limit} bytes"))
+}

@@ -1,0 +1,102 @@
+//! A writer's fields compiled against a table's columns.
+
+use std::collections::HashMap;
+use std::ops::Range;
+
+use frazil_columns::{Column, Form, Kind, PRESENT, Physical, Primitive, Shape, Wanted, WantedRow};
+
+#[derive(Debug)]
+pub(crate) struct Plan {
+    pub(super) root: Node,
+    pub(super) wrapped: bool,
+}
+
+/// One column of the table, as this writer fills it.
+#[derive(Debug, Clone)]
+pub(crate) struct Node {
+    pub(super) leaves: Range<usize>,
+    /// The definition level of this column when it is not null.
+    pub(super) definition: u8,
+    /// How many lists and maps this column is inside.
+    pub(super) repetition: u8,
+    pub(super) optional: bool,
+    pub(super) role: Role,
+    /// By the writer's index for a field or branch; the element of a list; the key and value of a map.
+    pub(super) children: Vec<Node>,
+    /// The fields of this struct that the writer does not have.
+    pub(super) absent: Vec<Node>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(super) enum Role {
+    Value(Physical),
+    JsonText,
+    /// The marker in a struct for a record without fields.
+    Present,
+    Union,
+    Nested,
+}
+
+impl Plan {
+    /// `row` must have been fitted to `shape`, or to a shape that evolved into it.
+    pub fn new(shape: &Shape, row: &WantedRow) -> Self {
+        let mut root = Node::new(Role::Nested, 0, 0, 0, false);
+        root.add_fields(&shape.columns, &row.fields);
+        Self { root, wrapped: row.wrapped }
+    }
+}
+
+impl Node {
+    fn new(role: Role, first_leaf: usize, definition: u8, repetition: u8, optional: bool) -> Self {
+        let leaves = first_leaf..first_leaf;
+        Self { leaves, definition, repetition, optional, role, children: Vec::new(), absent: Vec::new() }
+    }
+
+    fn add_fields(&mut self, columns: &[Column], fields: &[Wanted]) {
+        let by_id: HashMap<_, _> = fields.iter().map(|field| (field.column_id, field)).collect();
+        // A union's null branch keeps this stand-in, which has no leaves.
+        let count = fields.iter().map(|field| field.index + 1).max().unwrap_or(0);
+        self.children = vec![Node::new(Role::Nested, 0, 0, 0, false); count];
+        for column in columns {
+            let field = by_id.get(&column.id).copied();
+            let node = self.compile_child(column, field.map(|field| &field.form), 0);
+            match field {
+                Some(field) => self.children[field.index] = node,
+                None if column.name == PRESENT && column.kind == Kind::Primitive(Primitive::Boolean) => {
+                    self.absent.push(Node { role: Role::Present, ..node });
+                }
+                None => self.absent.push(node),
+            }
+        }
+    }
+
+    /// Compiles the next column under this one. `repeats` is 1 under a list or map, which adds a level of each kind.
+    fn compile_child(&mut self, column: &Column, form: Option<&Form>, repeats: u8) -> Node {
+        let role = match (&column.kind, form) {
+            (_, Some(Form::JsonText)) => Role::JsonText,
+            (_, Some(Form::Union(_))) => Role::Union,
+            (Kind::Primitive(primitive), _) => Role::Value(Physical::of(*primitive)),
+            _ => Role::Nested,
+        };
+        let definition = self.definition + repeats + u8::from(!column.required);
+        let mut node = Node::new(role, self.leaves.end, definition, self.repetition + repeats, !column.required);
+        let parts = match form {
+            Some(Form::Record(fields) | Form::Union(fields)) => fields.as_slice(),
+            Some(Form::List(element)) => std::slice::from_ref(element.as_ref()),
+            Some(Form::Map(entry)) => entry.as_slice(),
+            _ => &[],
+        };
+        match &column.kind {
+            Kind::Primitive(_) => node.leaves.end += 1,
+            Kind::Struct(columns) => node.add_fields(columns, parts),
+            Kind::List(_) | Kind::Map(_) => {
+                for (index, part) in column.children().iter().enumerate() {
+                    let child = node.compile_child(part, parts.get(index).map(|part| &part.form), 1);
+                    node.children.push(child);
+                }
+            }
+        }
+        self.leaves.end = node.leaves.end;
+        node
+    }
+}

@@ -1,0 +1,47 @@
+//! A table's columns: what a schema asks for, how a table evolves to hold it, and the buffers that rows go into.
+//! No I/O.
+//!
+//! This crate is shared by Frazil's own crates and is not a public API.
+#![doc(hidden)]
+
+mod batch;
+mod evolve;
+mod layout;
+mod shape;
+mod wanted;
+
+pub use batch::{Batch, LeafBuffer, PlainValues};
+pub use evolve::{Fitted, fit};
+pub use layout::{Layout, Leaf, Physical};
+pub use shape::{Column, FormerName, Kind, Primitive, SchemaVersion, Shape};
+pub use wanted::{Form, Wanted, WantedRow};
+
+/// How many columns a table may have, nested ones counted.
+pub const MAX_COLUMNS: usize = 10_000;
+
+/// The one column of a struct whose record has no fields. Parquet cannot store an empty group.
+pub const PRESENT: &str = "_present";
+
+/// Why a schema's records cannot go into a table.
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+#[error("{}{reason}", if field.is_empty() { String::new() } else { format!("field {field} ") })]
+pub struct Misfit {
+    /// A dotted path; empty when the schema as a whole is at fault.
+    pub field: String,
+    pub reason: String,
+}
+
+impl Misfit {
+    fn new(reason: impl Into<String>) -> Self {
+        Self { field: String::new(), reason: reason.into() }
+    }
+
+    fn within(mut self, name: &str) -> Self {
+        self.field = if self.field.is_empty() { name.to_owned() } else { format!("{name}.{}", self.field) };
+        self
+    }
+
+    fn too_many_columns() -> Self {
+        Self::new(format!("the table would pass the limit of {MAX_COLUMNS} columns"))
+    }
+}

@@ -1,0 +1,144 @@
+//! A table's columns, with what the table remembers about where they came from.
+
+use std::collections::BTreeMap;
+use std::fmt;
+
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub struct Shape {
+    pub columns: Vec<Column>,
+    /// The highest field id ever given out. Ids of dropped columns are not used again.
+    pub last_id: i32,
+    /// By subject: the newest schema version that the table has followed.
+    pub newest_versions: BTreeMap<String, i64>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct SchemaVersion {
+    /// Whose history the number counts in. Several topics may feed one table.
+    pub subject: String,
+    pub number: i64,
+}
+
+impl Shape {
+    /// Every column, parents before their children, each with its dotted path.
+    pub fn paths(&self) -> Vec<(String, &Column)> {
+        fn visit<'a>(column: &'a Column, path: String, found: &mut Vec<(String, &'a Column)>) {
+            found.push((path.clone(), column));
+            for child in column.children() {
+                visit(child, format!("{path}.{}", child.name), found);
+            }
+        }
+        let mut found = Vec::new();
+        for column in &self.columns {
+            visit(column, column.name.clone(), &mut found);
+        }
+        found
+    }
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Column {
+    pub id: i32,
+    pub name: String,
+    pub required: bool,
+    pub doc: Option<String>,
+    pub kind: Kind,
+    pub former_names: Vec<FormerName>,
+    /// The Protobuf field number.
+    pub number: Option<u32>,
+}
+
+impl Column {
+    pub fn new(id: i32, name: impl Into<String>, required: bool, kind: Kind) -> Self {
+        Self { id, name: name.into(), required, doc: None, kind, former_names: Vec::new(), number: None }
+    }
+
+    pub fn children(&self) -> &[Column] {
+        match &self.kind {
+            Kind::Primitive(_) => &[],
+            Kind::Struct(fields) => fields,
+            Kind::List(element) => std::slice::from_ref(element),
+            Kind::Map(entry) => entry.as_slice(),
+        }
+    }
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct FormerName {
+    pub name: String,
+    /// This version and its subject's later ones mean another field by the name.
+    pub until: SchemaVersion,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Kind {
+    Primitive(Primitive),
+    Struct(Vec<Column>),
+    List(Box<Column>),
+    /// The key and the value.
+    Map(Box<[Column; 2]>),
+}
+
+impl Kind {
+    /// The type without its children.
+    pub fn name(&self) -> String {
+        match self {
+            Kind::Primitive(primitive) => primitive.to_string(),
+            Kind::Struct(_) => "struct".to_owned(),
+            Kind::List(_) => "list".to_owned(),
+            Kind::Map(_) => "map".to_owned(),
+        }
+    }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Primitive {
+    Boolean,
+    Int,
+    Long,
+    Float,
+    Double,
+    Decimal { precision: u32, scale: u32 },
+    Date,
+    Time,
+    Timestamp,
+    TimestampTz,
+    String,
+    Uuid,
+    Fixed(usize),
+    Binary,
+}
+
+impl Primitive {
+    /// Whether a column of this type stores every value of `other` exactly, by a promotion that Iceberg allows.
+    pub fn holds(self, other: Primitive) -> bool {
+        match (self, other) {
+            (Primitive::Long, Primitive::Int) | (Primitive::Double, Primitive::Float) => true,
+            (Primitive::Decimal { precision, scale }, Primitive::Decimal { precision: digits, scale: places }) => {
+                scale == places && precision >= digits
+            }
+            _ => self == other,
+        }
+    }
+}
+
+impl fmt::Display for Primitive {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        out.write_str(match self {
+            Primitive::Decimal { precision, scale } => return write!(out, "decimal({precision},{scale})"),
+            Primitive::Fixed(size) => return write!(out, "fixed[{size}]"),
+            Primitive::Boolean => "boolean",
+            Primitive::Int => "int",
+            Primitive::Long => "long",
+            Primitive::Float => "float",
+            Primitive::Double => "double",
+            Primitive::Date => "date",
+            Primitive::Time => "time",
+            Primitive::Timestamp => "timestamp",
+            Primitive::TimestampTz => "timestamptz",
+            Primitive::String => "string",
+            Primitive::Uuid => "uuid",
+            Primitive::Binary => "binary",
+        })
+    }
+}

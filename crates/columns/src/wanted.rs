@@ -1,0 +1,183 @@
+//! The columns that a writer's schema asks for.
+
+use std::collections::HashSet;
+
+use frazil_schema::{Field, MAX_NESTING, RecordId, Schema, Type};
+
+use crate::{MAX_COLUMNS, Misfit, Primitive};
+
+/// The widest decimal that Iceberg has. Wider ones are stored as text.
+const MAX_DECIMAL_DIGITS: u32 = 38;
+
+#[derive(Debug, Clone)]
+pub struct WantedRow {
+    pub fields: Vec<Wanted>,
+    /// The message is not a record, so all of it goes into the one field, `value`.
+    pub wrapped: bool,
+}
+
+#[derive(Debug, Clone)]
+pub struct Wanted {
+    pub name: String,
+    /// The index of the field in the writer's record, or of the branch in its union.
+    pub index: usize,
+    pub nullable: bool,
+    pub form: Form,
+    /// The table's column for it, once fitted.
+    pub column_id: i32,
+    pub(crate) has_default: bool,
+    pub(crate) doc: Option<String>,
+    pub(crate) aliases: Vec<String>,
+    pub(crate) number: Option<u32>,
+}
+
+#[derive(Debug, Clone)]
+pub enum Form {
+    Primitive(Primitive),
+    /// JSON in a string: a value that is free-form, or a type at the point where it recurs.
+    JsonText,
+    Record(Vec<Wanted>),
+    /// The branches other than null, when there are several.
+    Union(Vec<Wanted>),
+    List(Box<Wanted>),
+    Map(Box<[Wanted; 2]>),
+}
+
+impl WantedRow {
+    pub fn of(schema: &Schema) -> Result<Self, Misfit> {
+        let mut mapper = Mapper { schema, enclosing: Vec::new(), columns: 0 };
+        let root = mapper.wanted("value", 0, &schema.root, 0)?;
+        Ok(match (&schema.root, root) {
+            (Type::Record(_), Wanted { form: Form::Record(fields), .. }) => Self { fields, wrapped: false },
+            (_, root) => Self { fields: vec![root], wrapped: true },
+        })
+    }
+}
+
+struct Mapper<'a> {
+    schema: &'a Schema,
+    enclosing: Vec<RecordId>,
+    columns: usize,
+}
+
+impl Mapper<'_> {
+    fn wanted(&mut self, name: &str, index: usize, ty: &Type, depth: usize) -> Result<Wanted, Misfit> {
+        // Counted as we go, because a schema can double at every level.
+        self.columns += usize::from(depth > 0);
+        if self.columns > MAX_COLUMNS {
+            return Err(Misfit::too_many_columns());
+        }
+        if depth > MAX_NESTING {
+            return Err(Misfit::new(format!("the schema nests deeper than the limit of {MAX_NESTING} levels")));
+        }
+        Ok(Wanted {
+            name: name.to_owned(),
+            index,
+            nullable: ty.is_nullable(),
+            form: self.form(ty, depth)?,
+            column_id: 0,
+            has_default: false,
+            doc: None,
+            aliases: Vec::new(),
+            number: None,
+        })
+    }
+
+    fn form(&mut self, ty: &Type, depth: usize) -> Result<Form, Misfit> {
+        Ok(Form::Primitive(match ty {
+            Type::Boolean => Primitive::Boolean,
+            Type::Int => Primitive::Int,
+            Type::Long => Primitive::Long,
+            Type::UnsignedLong => Primitive::Decimal { precision: 20, scale: 0 },
+            Type::Float => Primitive::Float,
+            Type::Double => Primitive::Double,
+            Type::Null | Type::String(_) | Type::Enum(_) => Primitive::String,
+            Type::Bytes | Type::Fixed { size: 0, .. } => Primitive::Binary,
+            Type::Fixed { size, .. } => Primitive::Fixed(*size),
+            Type::Uuid { .. } => Primitive::Uuid,
+            Type::Decimal(decimal) if decimal.precision > MAX_DECIMAL_DIGITS => Primitive::String,
+            Type::Decimal(decimal) => Primitive::Decimal { precision: decimal.precision, scale: decimal.scale },
+            Type::Date => Primitive::Date,
+            Type::Time(_) => Primitive::Time,
+            Type::Timestamp { zoned: true, .. } => Primitive::TimestampTz,
+            Type::Timestamp { zoned: false, .. } => Primitive::Timestamp,
+            Type::Any => return Ok(Form::JsonText),
+            Type::Record(id) => return self.record(*id, depth),
+            Type::Union(branches) => return self.union(branches, depth),
+            Type::List(element) => return Ok(Form::List(Box::new(self.wanted("element", 0, element, depth + 1)?))),
+            Type::Map { key, value } => {
+                let entry = [self.wanted("key", 0, key, depth + 1)?, self.wanted("value", 1, value, depth + 1)?];
+                return Ok(Form::Map(Box::new(entry)));
+            }
+        }))
+    }
+
+    fn record(&mut self, id: RecordId, depth: usize) -> Result<Form, Misfit> {
+        if self.enclosing.contains(&id) {
+            return Ok(Form::JsonText);
+        }
+        self.enclosing.push(id);
+        let fields = self.schema.record(id).fields.iter().enumerate();
+        let fields = fields.map(|(index, field)| self.field(index, field, depth + 1)).collect::<Result<_, _>>()?;
+        self.enclosing.pop();
+        Ok(Form::Record(fields))
+    }
+
+    fn field(&mut self, index: usize, field: &Field, depth: usize) -> Result<Wanted, Misfit> {
+        Ok(Wanted {
+            has_default: field.default.is_some(),
+            doc: field.doc.clone(),
+            aliases: field.aliases.clone(),
+            number: field.number,
+            ..self.wanted(&field.name, index, &field.ty, depth)?
+        })
+    }
+
+    fn union(&mut self, branches: &[Type], depth: usize) -> Result<Form, Misfit> {
+        let present: Vec<_> = branches.iter().enumerate().filter(|(_, ty)| !matches!(ty, Type::Null)).collect();
+        match present[..] {
+            [] => return self.form(&Type::Null, depth),
+            [(_, only)] => return self.form(only, depth),
+            _ => {}
+        }
+        let mut names = HashSet::new();
+        let mut fields = Vec::new();
+        for (index, ty) in present {
+            let full = self.branch_name(ty);
+            let mut name = full.rsplit('.').next().unwrap_or(full).to_owned();
+            if names.contains(&name) {
+                name = full.replace('.', "_");
+            }
+            while !names.insert(name.clone()) {
+                name = format!("{name}_{index}");
+            }
+            fields.push(Wanted { nullable: true, ..self.wanted(&name, index, ty, depth + 1)? });
+        }
+        Ok(Form::Union(fields))
+    }
+
+    fn branch_name<'t>(&'t self, ty: &'t Type) -> &'t str {
+        match ty {
+            Type::Null => "null",
+            Type::Boolean => "boolean",
+            Type::Int => "int",
+            Type::Long => "long",
+            Type::UnsignedLong | Type::Decimal(_) => "decimal",
+            Type::Float => "float",
+            Type::Double => "double",
+            Type::String(_) => "string",
+            Type::Bytes => "bytes",
+            Type::Uuid { .. } => "uuid",
+            Type::Date => "date",
+            Type::Time(_) => "time",
+            Type::Timestamp { .. } => "timestamp",
+            Type::List(_) => "array",
+            Type::Map { .. } => "map",
+            Type::Union(_) => "union",
+            Type::Any => "any",
+            Type::Fixed { name, .. } => name,
+            Type::Enum(declared) => &declared.name,
+            Type::Record(id) => &self.schema.record(*id).name,
+        }
+    }
+}

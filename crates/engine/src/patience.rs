@@ -1,0 +1,69 @@
+//! Waiting out an outage.
+
+use std::time::Duration;
+
+use tokio::time::{Instant, sleep};
+use tokio_util::sync::CancellationToken;
+
+use crate::{Error, ErrorKind};
+
+const FIRST_PAUSE: Duration = Duration::from_millis(100);
+const LONGEST_PAUSE: Duration = Duration::from_secs(10);
+/// A job that has been told to stop tries this many more times, a second apart, to commit what it has read.
+const TRIES_AFTER_STOP: u32 = 3;
+
+/// Pauses that double, and start small again after a quiet spell.
+#[derive(Debug, Default)]
+pub(crate) struct Backoff {
+    last: Option<(Instant, Duration)>,
+}
+
+impl Backoff {
+    pub fn next_pause(&mut self) -> Duration {
+        let recent = self.last.filter(|(at, _)| at.elapsed() < 6 * LONGEST_PAUSE);
+        let pause = recent.map_or(FIRST_PAUSE, |(_, pause)| (2 * pause).min(LONGEST_PAUSE));
+        self.last = Some((Instant::now(), pause));
+        pause
+    }
+}
+
+pub(crate) struct Patience<'a> {
+    backoff: Backoff,
+    waits_for_room: bool,
+    stop: &'a CancellationToken,
+    tries_after_stop: u32,
+}
+
+impl<'a> Patience<'a> {
+    pub fn new(waits_for_room: bool, stop: &'a CancellationToken) -> Self {
+        Self { backoff: Backoff::default(), waits_for_room, stop, tries_after_stop: 0 }
+    }
+
+    /// Returns when it is time to try again, or gives the error back if it is not worth it.
+    pub async fn wait_out(&mut self, error: Error) -> Result<(), Error> {
+        match error.kind {
+            ErrorKind::Unavailable => {}
+            ErrorKind::Full if self.waits_for_room => {}
+            ErrorKind::Full => {
+                return Err(
+                    ErrorKind::Failed.because(format_args!("{error}; nothing is lost, so make room and run again"))
+                );
+            }
+            _ => return Err(error),
+        }
+        if self.stop.is_cancelled() {
+            self.tries_after_stop += 1;
+            if self.tries_after_stop > TRIES_AFTER_STOP {
+                return Err(
+                    ErrorKind::Failed.because(format_args!("{error}; what is not committed will be read again"))
+                );
+            }
+            sleep(Duration::from_secs(1)).await;
+            return Ok(());
+        }
+        let pause = self.backoff.next_pause();
+        tracing::warn!("{error}; trying again in {pause:?}");
+        self.stop.run_until_cancelled(sleep(pause)).await;
+        Ok(())
+    }
+}

@@ -1,0 +1,65 @@
+//! Commits the cuts one after another, while reading goes on.
+
+use frazil_table::{Commit, Coverage, Outcome, Table, dead_letters};
+use tokio::sync::{mpsc, oneshot, watch};
+
+use super::Pipeline;
+use super::output::Strays;
+use super::worker::Sealed;
+use crate::{Counts, Error};
+
+/// A commit whose files the workers are still finishing.
+pub(super) struct Cut {
+    pub commit: Commit,
+    pub parts: Vec<oneshot::Receiver<Sealed>>,
+}
+
+pub(super) struct Committer<'a> {
+    pub pipeline: &'a Pipeline,
+    pub table: &'a mut Table,
+    pub strays: Strays,
+    /// The last publication that is known to be in the dead-letter table.
+    pub published: u64,
+    pub committed: watch::Sender<Coverage>,
+}
+
+impl Committer<'_> {
+    /// Ends at the first commit that does not land, since every later one begins where that one ends.
+    pub async fn run(mut self, mut cuts: mpsc::Receiver<Cut>) -> Result<Outcome, Error> {
+        while let Some(Cut { mut commit, parts }) = cuts.recv().await {
+            let mut counts = Counts { commits: 1, ..Counts::default() };
+            for part in parts {
+                // The worker has failed, and its error ends the session.
+                let Ok(sealed) = part.await else { return Ok(Outcome::Landed) };
+                commit.files.extend(sealed.files);
+                commit.dead_letter_files.extend(sealed.dead_letter_files);
+                counts += sealed.counts;
+            }
+            commit.published = self.published;
+
+            self.strays.remove(&commit.deletable_files());
+            let outcome = self.pipeline.commit(self.table, &mut commit).await;
+            self.strays.add(commit.deletable_files());
+            if let refused @ Outcome::Refused(_) = outcome? {
+                return Ok(refused);
+            }
+            self.pipeline.monitor.add_committed(counts);
+            self.committed.send_replace(self.table.coverage().clone());
+            if !commit.dead_letter_files.is_empty() {
+                self.publish().await?;
+            }
+        }
+        Ok(Outcome::Landed)
+    }
+
+    async fn publish(&mut self) -> Result<(), Error> {
+        let mut patience = self.pipeline.patience();
+        loop {
+            match dead_letters::publish(self.table).await {
+                Ok(published) => break self.published = published,
+                Err(error) => patience.wait_out(error.into()).await?,
+            }
+        }
+        Ok(())
+    }
+}

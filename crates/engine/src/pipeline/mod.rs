@@ -1,0 +1,239 @@
+//! From a source to a table.
+//!
+//! A session reads on from what the table covers: readers, a dispatcher, workers and a committer, each a step ahead of
+//! the next. The table is the only state. So whatever goes wrong (a refused commit, a failed write), the session is
+//! thrown away and another begins.
+
+mod binder;
+mod budget;
+mod committer;
+mod dispatcher;
+mod output;
+mod worker;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+pub(crate) use binder::{Binder, first_shape};
+pub(crate) use budget::Budget;
+use frazil_table::{Catalog, Commit, Coverage, Outcome, Table, TableName, dead_letters};
+use tokio::sync::{mpsc, watch};
+use tokio::task::JoinSet;
+use tokio::time::{sleep, timeout};
+use tokio_util::sync::CancellationToken;
+
+use self::committer::Committer;
+use self::dispatcher::Dispatcher;
+use self::output::Strays;
+use self::worker::Workshop;
+use crate::job::{FailurePolicy, Job};
+use crate::patience::{Backoff, Patience};
+use crate::source::Source;
+use crate::{Error, ErrorKind, Monitor};
+
+/// An acknowledgement that was lost, or was not yet possible, is made up for this often.
+const ACKNOWLEDGE_INTERVAL: Duration = Duration::from_secs(5);
+/// The table is complete by then, so a broker that is down does not hold up the end for longer.
+const FAREWELL_TIMEOUT: Duration = Duration::from_secs(10);
+
+pub(crate) struct Pipeline {
+    source: Arc<dyn Source>,
+    catalog: Arc<dyn Catalog>,
+    table_name: TableName,
+    budget: Budget,
+    checkpoint_interval: Duration,
+    failure_policy: FailurePolicy,
+    is_bounded: bool,
+    monitor: Arc<Monitor>,
+    stop: CancellationToken,
+}
+
+/// The table, if it exists and is one that a job may write.
+pub(crate) async fn load_for_writing(catalog: &Arc<dyn Catalog>, name: &TableName) -> Result<Option<Table>, Error> {
+    // In this order, because another writer may be making both.
+    let has_dead_letters = catalog.load(&dead_letters::table_name(name)).await?.is_some();
+    let Some(table) = Table::load(catalog, name).await? else {
+        return if has_dead_letters { Err(dead_letters::belongs_elsewhere(name).into()) } else { Ok(None) };
+    };
+    if dead_letters::is_dead_letter_table(&table) {
+        return Err(ErrorKind::Failed
+            .because(format_args!("the table {name} holds another table's dead letters; choose another name")));
+    }
+    table.file_target()?;
+    dead_letters::load(&table).await?;
+    Ok(Some(table))
+}
+
+impl Pipeline {
+    pub fn new(
+        job: &Job,
+        budget: Budget,
+        source: Arc<dyn Source>,
+        catalog: Arc<dyn Catalog>,
+        monitor: Arc<Monitor>,
+        stop: CancellationToken,
+    ) -> Self {
+        Self {
+            source,
+            catalog,
+            table_name: job.sink.table.clone(),
+            budget,
+            checkpoint_interval: job.checkpoint_interval,
+            failure_policy: job.sink.failure_policy,
+            is_bounded: job.source.is_bounded,
+            monitor,
+            stop,
+        }
+    }
+
+    pub async fn run(self) -> Result<Option<Table>, Error> {
+        let mut table = None;
+        let outcome = self.run_sessions(&mut table).await;
+        let farewell = async {
+            if let Some(table) = table.as_ref().filter(|_| outcome.is_ok()) {
+                self.source.acknowledge(table.coverage()).await;
+            }
+            self.source.close().await;
+        };
+        let _ = timeout(FAREWELL_TIMEOUT, farewell).await;
+        outcome.map(|()| table)
+    }
+
+    async fn run_sessions(&self, table: &mut Option<Table>) -> Result<(), Error> {
+        let (mut patience, mut backoff) = (self.patience(), Backoff::default());
+        while !self.stop.is_cancelled() {
+            let outcome = match self.stop.run_until_cancelled(self.prepare(table)).await {
+                Some(Ok((table, published))) => self.session(table, published).await,
+                Some(Err(error)) => Err(error),
+                None => break,
+            };
+            match outcome {
+                Ok(Outcome::Landed) => break,
+                Ok(Outcome::Refused(reason)) => {
+                    tracing::warn!("a commit was refused, because {reason}; reading on from what the table covers");
+                    self.stop.run_until_cancelled(sleep(backoff.next_pause().min(self.checkpoint_interval))).await;
+                }
+                Err(error) if self.stop.is_cancelled() => return Err(error),
+                Err(error) => patience.wait_out(error).await?,
+            }
+        }
+        Ok(())
+    }
+
+    fn patience(&self) -> Patience<'_> {
+        Patience::new(!self.is_bounded, &self.stop)
+    }
+
+    /// Brings both tables to a state from which reading can go on. Also gives the last publication of dead letters.
+    async fn prepare<'a>(&self, table: &'a mut Option<Table>) -> Result<(&'a mut Table, u64), Error> {
+        let table = match table {
+            Some(table) => table,
+            unopened => unopened.insert(self.open_table().await?),
+        };
+        let undone = table.recover().await?;
+        if undone > 0 {
+            tracing::warn!(
+                "the table {} was rolled back; reading the ranges of {undone} commits again",
+                self.table_name
+            );
+        }
+        let published = dead_letters::publish(table).await?;
+        let start = self.source.prepare(table.uuid(), table.coverage()).await?;
+        if !start.is_empty() {
+            let mut commit = Commit::new(&table.file_target()?, table.shape().clone());
+            commit.advances = start;
+            // If it is refused, another writer's start stands.
+            if let Outcome::Refused(reason) = self.commit(table, &mut commit).await?
+                && !self.source.is_known_to(table.coverage())
+            {
+                return Err(
+                    ErrorKind::Unavailable.because(format_args!("the job's start was not recorded, because {reason}"))
+                );
+            }
+        }
+        Ok((table, published))
+    }
+
+    async fn open_table(&self) -> Result<Table, Error> {
+        let table = match load_for_writing(&self.catalog, &self.table_name).await? {
+            Some(table) if self.source.is_known_to(table.coverage()) => table,
+            // Even where the table exists, a topic that cannot be read at all is an error and not a run of dead letters.
+            existing => match (existing, first_shape(&*self.source).await?) {
+                (Some(table), _) => table,
+                (None, shape) => Table::create(&self.catalog, &self.table_name, &shape).await?,
+            },
+        };
+        tracing::info!("reading {} into {}", self.source.describe(table.coverage()), self.table_name);
+        Ok(table)
+    }
+
+    async fn commit(&self, table: &mut Table, commit: &mut Commit) -> Result<Outcome, Error> {
+        let mut patience = self.patience();
+        loop {
+            match table.commit(commit).await {
+                Ok(outcome) => return Ok(outcome),
+                Err(error) => patience.wait_out(error.into()).await?,
+            }
+        }
+    }
+
+    /// Landed means that all that was read is committed.
+    async fn session(&self, table: &mut Table, published: u64) -> Result<Outcome, Error> {
+        let (target, strays, coverage) = (table.file_target()?, Strays::default(), table.coverage().clone());
+        let shop = Workshop {
+            rows: target.clone(),
+            dead_letters: dead_letters::file_target(table),
+            strays: strays.clone(),
+            budget: self.budget,
+            failure_policy: self.failure_policy,
+            monitor: self.monitor.clone(),
+        };
+        let (mut running, mut workers) = (JoinSet::new(), Vec::new());
+        for _ in 0..self.budget.workers {
+            let (sender, tasks) = mpsc::channel(4);
+            running.spawn(worker::work(shop.clone(), tasks));
+            workers.push(sender);
+        }
+        let (deliver, deliveries) = mpsc::channel(2);
+        let (cut, cuts) = mpsc::channel(1);
+        let (committed, to_acknowledge) = watch::channel(coverage.clone());
+        let (base, binder) = (table.shape().clone(), Binder::new(table.shape().clone(), self.budget.max_row_bytes)?);
+        let dispatcher =
+            Dispatcher { pipeline: self, target: target.clone(), binder, base, workers, cuts: cut, filling: None };
+        let committer = Committer { pipeline: self, table, strays: strays.clone(), published, committed };
+
+        let reading = async move {
+            tokio::select! {
+                biased;
+                () = self.stop.cancelled() => Ok(()),
+                () = deliver.closed() => Ok(()),
+                outcome = self.source.read(&coverage, deliver.clone()) => outcome,
+            }
+        };
+        let stages = futures::future::join3(reading, dispatcher.run(deliveries), committer.run(cuts));
+        let (read, dispatched, committed) = tokio::select! {
+            biased;
+            outcomes = stages => outcomes,
+            never = self.keep_acknowledging(to_acknowledge) => match never {},
+        };
+        let mut worked = Ok(());
+        while let Some(outcome) = running.join_next().await {
+            worked = worked.and(outcome.map_err(Error::from).flatten());
+        }
+        target.delete(&strays.take_all()).await;
+        match committed? {
+            Outcome::Landed => worked.and(dispatched).and(read).map(|()| Outcome::Landed),
+            refused => Ok(refused),
+        }
+    }
+
+    async fn keep_acknowledging(&self, mut committed: watch::Receiver<Coverage>) -> std::convert::Infallible {
+        loop {
+            if let Ok(Err(_)) = timeout(ACKNOWLEDGE_INTERVAL, committed.changed()).await {
+                return std::future::pending().await;
+            }
+            let coverage = committed.borrow_and_update().clone();
+            self.source.acknowledge(&coverage).await;
+        }
+    }
+}

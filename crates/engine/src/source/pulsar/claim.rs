@@ -1,0 +1,78 @@
+//! Keeps a subscription to one table: a job for another would acknowledge what this one has not read.
+//!
+//! Two exclusive, non-durable subscriptions serve as locks. One is named after the subscription and the table, and
+//! whoever holds it also takes the one named after the subscription alone. So a job that finds the first taken has
+//! company that writes the same table, and a job that finds only the second taken does not.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use frazil_pulsar::{Consumer, Refusal, Subscription};
+use tokio::sync::Mutex;
+use tokio::time::sleep;
+use uuid::Uuid;
+
+use super::partition::Partition;
+use crate::{Error, ErrorKind};
+
+const RENEWAL_INTERVAL: Duration = Duration::from_secs(2);
+/// A job that has just ended may still hold one lock of its two.
+const TRIES: u32 = 5;
+
+pub(super) struct Claim {
+    partition: Arc<Partition>,
+    subscription: String,
+    table: Uuid,
+    /// None while another job for the same table holds them.
+    locks: Mutex<Option<[Consumer; 2]>>,
+}
+
+impl Claim {
+    pub async fn take(partition: Arc<Partition>, subscription: &str, table: Uuid) -> Result<Self, Error> {
+        let claim = Self { partition, subscription: subscription.to_owned(), table, locks: Mutex::default() };
+        claim.renew().await.map(|()| claim)
+    }
+
+    /// Takes the locks again whenever they are lost or fall free. Returns only if another table's job has them.
+    pub async fn keep(claim: Option<&Self>) -> Error {
+        let Some(claim) = claim else { return std::future::pending().await };
+        loop {
+            sleep(RENEWAL_INTERVAL).await;
+            match claim.renew().await {
+                Err(error) if error.kind == ErrorKind::Failed => return error,
+                _ => {}
+            }
+        }
+    }
+
+    async fn renew(&self) -> Result<(), Error> {
+        let mut locks = self.locks.lock().await;
+        if locks.as_ref().is_some_and(|locks| locks.iter().all(Consumer::is_drained)) {
+            return Ok(());
+        }
+        *locks = None;
+        for _ in 0..TRIES {
+            let Some(for_table) = self.lock(&self.table.simple().to_string()).await? else { return Ok(()) };
+            if let Some(for_subscription) = self.lock("claim").await? {
+                *locks = Some([for_table, for_subscription]);
+                return Ok(());
+            }
+            for_table.close().await?;
+            sleep(Duration::from_millis(200)).await;
+        }
+        Err(ErrorKind::Failed.because(format_args!(
+            "the subscription {:?} on {} is in use by a running job that writes another table; give each table its own",
+            self.subscription, self.partition.key.topic
+        )))
+    }
+
+    /// None if it is taken, or if there is no topic to take it on, which its reader will report.
+    async fn lock(&self, suffix: &str) -> Result<Option<Consumer>, Error> {
+        let name = format!("{}-frazil-{suffix}", self.subscription);
+        match self.partition.subscribe(Subscription::Tail { name: &name }).await {
+            Ok(lock) => Ok(Some(lock)),
+            Err(error) if matches!(error.refusal(), Some(Refusal::Busy | Refusal::NotFound)) => Ok(None),
+            Err(error) => Err(error.into()),
+        }
+    }
+}

@@ -1,0 +1,103 @@
+//! Pulsar's entries and ids in the pipeline's terms.
+
+use std::cell::RefCell;
+
+use frazil_pulsar::{ChunkState, Damage, Entry, EntryId, Unpacker};
+use frazil_table::dead_letters::{Cause, Envelope};
+use frazil_table::{Cut, Position};
+
+use crate::Error;
+use crate::source::{Content, Message, Messages, SchemaKey};
+
+/// The place just before an entry.
+pub(super) fn position_of(log: u32, id: EntryId) -> Position {
+    Position { log, segment: Some(id.ledger), offset: id.entry, index: 0 }
+}
+
+pub(super) fn entry_at(position: Position) -> Option<EntryId> {
+    position.segment.map(|ledger| EntryId { ledger, entry: position.offset })
+}
+
+/// The last entry that a cut covers. None at the beginning of a log.
+pub(super) fn last_entry(cut: &Cut) -> Option<EntryId> {
+    entry_at(cut.at).map(EntryId::previous)
+}
+
+pub(super) fn chunk_state(cut: &Cut) -> ChunkState {
+    ChunkState { unfinished: cut.unfinished.iter().copied().filter_map(entry_at).collect(), begun: cut.chunked.clone() }
+}
+
+pub(super) fn cut_after(log: u32, entry: &Entry) -> Cut {
+    Cut { fingerprint: Some(entry.fingerprint()), count: entry.index, ..Cut::at(position_of(log, entry.id.next())) }
+}
+
+pub(super) fn with_chunks(cut: Cut, chunks: ChunkState) -> Cut {
+    let unfinished = chunks.unfinished.into_iter().map(|id| position_of(cut.at.log, id)).collect();
+    Cut { unfinished, chunked: chunks.begun, ..cut }
+}
+
+thread_local! {
+    static UNPACKER: RefCell<Unpacker> = RefCell::default();
+}
+
+pub(super) struct Entries {
+    pub entries: Vec<Entry>,
+    pub log: u32,
+    pub max_message_bytes: usize,
+}
+
+impl Messages for Entries {
+    fn for_each(&self, visit: &mut dyn FnMut(&dyn Message) -> Result<(), Error>) -> Result<(), Error> {
+        UNPACKER.with_borrow_mut(|unpacker| {
+            for entry in &self.entries {
+                for message in unpacker.unpack(entry, self.max_message_bytes) {
+                    visit(&Unpacked { message, log: self.log })?;
+                }
+            }
+            Ok(())
+        })
+    }
+}
+
+struct Unpacked<'a> {
+    message: frazil_pulsar::Message<'a>,
+    log: u32,
+}
+
+impl Message for Unpacked<'_> {
+    fn content(&self) -> Content<'_> {
+        let Some(damage) = &self.message.damage else {
+            return self.message.value.map_or(Content::Tombstone, Content::Value);
+        };
+        let kind = match damage {
+            Damage::Checksum | Damage::Corrupt(_) => "corrupt",
+            Damage::Encrypted => "encrypted",
+            Damage::TooLarge { .. } => "limit",
+            Damage::Unfinished { .. } => "unfinished",
+        };
+        let cause = Cause { kind: kind.to_owned(), field: None, message: damage.to_string() };
+        Content::Damaged(self.message.value.unwrap_or_default(), cause)
+    }
+
+    fn schema(&self) -> SchemaKey {
+        self.message.entry.schema_version()
+    }
+
+    fn position(&self) -> String {
+        let entry = position_of(self.log, self.message.entry.id);
+        self.message.batch_index.map_or_else(|| entry.to_string(), |index| format!("{entry}:{index}"))
+    }
+
+    fn envelope(&self) -> Envelope {
+        let (message, entry) = (&self.message, self.message.entry);
+        let micros = |millis: u64| i64::try_from(millis).ok()?.checked_mul(1000);
+        Envelope {
+            key: message.key(),
+            headers: message.properties().into_iter().map(|(name, value)| (name, Some(value))).collect(),
+            publish_time_micros: micros(entry.publish_time_millis()),
+            event_time_micros: message.event_time_millis().and_then(micros),
+            producer: Some(String::from_utf8_lossy(entry.producer_name()).into_owned()),
+            schema_id: entry.schema_id().map(<[u8]>::to_vec),
+        }
+    }
+}

@@ -1,0 +1,233 @@
+//! A Pulsar topic as a source.
+//!
+//! Each partition has a reader that is opened where the table ends, and that never outlives an error. A durable
+//! subscription beside it is sent nothing: it only holds data back from retention until it is committed.
+
+mod claim;
+mod continuity;
+mod entries;
+mod partition;
+mod reader;
+
+use std::sync::{Arc, Mutex, PoisonError};
+use std::time::Duration;
+
+use async_trait::async_trait;
+use frazil_codec::Format;
+use frazil_columns::SchemaVersion;
+use frazil_pulsar::{Client, EntryId, ReceiveBudget, Refusal, SchemaInfo, SchemaType, TopicName};
+use frazil_schema::avro::{self, Payload};
+use frazil_schema::protobuf;
+use frazil_table::{Advance, ByPartition, Coverage, Cut, Origin, Position};
+use futures::future::{join_all, try_join_all};
+use tokio::sync::{OnceCell, Semaphore, mpsc};
+use tokio::task::JoinSet;
+use tokio::time::Instant;
+use uuid::Uuid;
+
+use self::claim::Claim;
+use self::entries::position_of;
+use self::partition::Partition;
+use super::{Delivery, SchemaKey, Source, WriterSchema};
+use crate::job::{Job, PulsarOptions, StartMode};
+use crate::pipeline::Budget;
+use crate::{Error, ErrorKind, Monitor};
+
+/// A thousand partitions lose their broker together, and one line says it all.
+const WARNING_INTERVAL: Duration = Duration::from_secs(5);
+
+pub(crate) struct PulsarSource {
+    shared: Arc<Shared>,
+    /// The topic's full name, without a partition.
+    topic: String,
+    partitions: Vec<Arc<Partition>>,
+    claim: OnceCell<Claim>,
+    acknowledges_last_entry: OnceCell<bool>,
+}
+
+/// What all partitions of a job have in common.
+struct Shared {
+    client: Client,
+    options: PulsarOptions,
+    receive_budget: Arc<ReceiveBudget>,
+    /// Each partition's share of that.
+    window: usize,
+    /// Limits how many first entries are being looked at, and so held, at once.
+    probes: Semaphore,
+    monitor: Arc<Monitor>,
+    last_warning: Mutex<Option<Instant>>,
+}
+
+impl Shared {
+    fn warn_of_outage(&self, error: &Error) {
+        let mut last = self.last_warning.lock().unwrap_or_else(PoisonError::into_inner);
+        if last.is_none_or(|last| last.elapsed() >= WARNING_INTERVAL) {
+            *last = Some(Instant::now());
+            tracing::warn!("{error}; trying again");
+        }
+    }
+}
+
+fn unique_name() -> String {
+    format!("frazil-{}", Uuid::new_v4().simple())
+}
+
+impl PulsarSource {
+    /// A broker that is not there at the start is more likely a wrong address than an outage, so this does not wait.
+    pub async fn connect(job: &Job, budget: &Budget, monitor: Arc<Monitor>) -> Result<Self, Error> {
+        let options = job.source.clone();
+        let receive_budget = ReceiveBudget::new(budget.receive_bytes);
+        let client = Client::new(options.service_url.clone(), receive_budget.clone());
+        let topic = options.topic.with_partition(None);
+        let missing = || {
+            ErrorKind::Failed
+                .because(format_args!("the topic {} does not exist on {}", options.topic, options.service_url))
+        };
+        let count = client.partition_count(&topic).await.map_err(|error| match error.refusal() {
+            Some(Refusal::NotFound) => missing(),
+            _ => ErrorKind::Failed.because(error),
+        })?;
+        let names: Vec<TopicName> = match options.topic.partition() {
+            Some(index) if index >= count => return Err(missing()),
+            None if count > 0 => (0..count).map(|index| topic.with_partition(Some(index))).collect(),
+            _ => vec![options.topic.clone()],
+        };
+        let window = budget.window(names.len());
+        let (probes, last_warning) = (Semaphore::new(4), Mutex::default());
+        let shared = Arc::new(Shared { client, options, receive_budget, window, probes, monitor, last_warning });
+        let partitions = names.into_iter().map(|name| Arc::new(Partition::new(shared.clone(), name))).collect();
+        Ok(Self {
+            shared,
+            topic: topic.to_string(),
+            partitions,
+            claim: OnceCell::new(),
+            acknowledges_last_entry: OnceCell::new(),
+        })
+    }
+
+    async fn decide_on_last_entry(&self) -> bool {
+        let options = &self.shared.options;
+        let (None, Some(admin)) = (options.ack_last_entry, &options.admin) else {
+            return options.ack_last_entry == Some(true);
+        };
+        match admin.has_backlog_quota_by_age(&options.topic.with_partition(None)).await {
+            Ok(true) => {
+                tracing::info!("{} has a backlog quota by age, so its last entry is acknowledged too", self.topic);
+                true
+            }
+            Ok(false) => false,
+            Err(error) => {
+                tracing::warn!("{error}; if the topic has a backlog quota by age, set ack-last-entry = true");
+                false
+            }
+        }
+    }
+
+    fn starts_at_latest(&self, coverage: &Coverage) -> bool {
+        self.shared.options.start == StartMode::Latest && !self.is_known_to(coverage)
+    }
+}
+
+fn format_of(info: &SchemaInfo) -> Result<Format, String> {
+    let format = match info.kind {
+        SchemaType::Avro => avro::parse(&info.data, Payload::Avro).map(Format::avro),
+        SchemaType::Json => avro::parse(&info.data, Payload::Json).map(Format::json),
+        SchemaType::ProtobufNative => protobuf::parse_pulsar_native(&info.data).map(Format::protobuf),
+        SchemaType::Other(name) => return Err(format!("is of type {name}; {SUPPORTED}")),
+    };
+    format.map_err(|error| format!("cannot be used: {error}"))
+}
+
+const SUPPORTED: &str = "Frazil reads AVRO, JSON and PROTOBUF_NATIVE schemas";
+
+#[async_trait]
+impl Source for PulsarSource {
+    fn describe(&self, coverage: &Coverage) -> String {
+        let options = &self.shared.options;
+        let partitions = match self.partitions.len() {
+            1 => String::new(),
+            count => format!(" ({count} partitions)"),
+        };
+        let start = match (self.is_known_to(coverage), options.start) {
+            (true, _) => "where the table ends",
+            (false, StartMode::Earliest) => "its earliest message",
+            (false, StartMode::Latest) => "its next new message",
+        };
+        format!(
+            "{}{partitions} from {start}{}",
+            options.topic,
+            if options.is_bounded { " to its present end" } else { " on" }
+        )
+    }
+
+    fn is_known_to(&self, coverage: &Coverage) -> bool {
+        coverage.has_topic(&self.shared.options.source_id, &self.topic)
+    }
+
+    async fn first_schema(&self) -> Result<SchemaKey, Error> {
+        if self.shared.options.start == StartMode::Latest {
+            return Ok(None);
+        }
+        let versions = try_join_all(self.partitions.iter().map(|partition| partition.first_schema())).await?;
+        Ok(versions.into_iter().flatten().min())
+    }
+
+    async fn schema(&self, key: SchemaKey) -> Result<Result<WriterSchema, String>, Error> {
+        let topic = &self.topic;
+        let info = match (self.shared.client.schema(&self.shared.options.topic.with_partition(None), key).await?, key) {
+            (Some(info), _) => info,
+            (None, Some(version)) => {
+                return Ok(Err(format!("the broker does not have schema version {version} of {topic}")));
+            }
+            (None, None) => return Ok(Err(format!("the topic {topic} has no schema; {SUPPORTED}"))),
+        };
+        let version =
+            SchemaVersion { subject: format!("{}/{topic}", self.shared.options.source_id), number: info.version };
+        let format = format_of(&info).map_err(|why| format!("schema version {} of {topic} {why}", info.version));
+        Ok(format.map(|format| WriterSchema { version, format }))
+    }
+
+    async fn prepare(&self, table: Uuid, coverage: &Coverage) -> Result<ByPartition<Advance>, Error> {
+        if let (Some(subscription), Some(first)) = (&self.shared.options.subscription, self.partitions.first()) {
+            self.claim.get_or_try_init(|| Claim::take(first.clone(), subscription, table)).await?;
+            self.acknowledges_last_entry.get_or_init(|| self.decide_on_last_entry()).await;
+        }
+        let mut start = ByPartition::default();
+        if self.starts_at_latest(coverage) {
+            let ends = try_join_all(self.partitions.iter().map(|partition| partition.present_end())).await?;
+            for (partition, last) in self.partitions.iter().zip(ends) {
+                let at = last.map_or(Position::BEGINNING, |last: EntryId| position_of(0, last.next()));
+                start.insert(&partition.key, Advance { from: Origin::Start(at), to: Cut::at(at), gaps: Vec::new() });
+            }
+        }
+        Ok(start)
+    }
+
+    async fn read(&self, coverage: &Coverage, deliveries: mpsc::Sender<Delivery>) -> Result<(), Error> {
+        let mut readers = JoinSet::new();
+        for partition in &self.partitions {
+            readers.spawn(reader::read(partition.clone(), coverage.end(&partition.key).cloned(), deliveries.clone()));
+        }
+        let all = async {
+            while let Some(outcome) = readers.join_next().await {
+                outcome??;
+            }
+            Ok(())
+        };
+        tokio::select! {
+            outcome = all => outcome,
+            error = Claim::keep(self.claim.get()) => Err(error),
+        }
+    }
+
+    async fn acknowledge(&self, coverage: &Coverage) {
+        let last_too = self.acknowledges_last_entry.get() == Some(&true);
+        let covered =
+            self.partitions.iter().filter_map(|partition| Some((partition, coverage.unbroken_end(&partition.key)?)));
+        join_all(covered.map(|(partition, cut)| partition.acknowledge(cut, last_too))).await;
+    }
+
+    async fn close(&self) {
+        join_all(self.partitions.iter().map(|partition| partition.close())).await;
+    }
+}

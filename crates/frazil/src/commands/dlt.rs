@@ -1,0 +1,101 @@
+//! `frazil dlt list`.
+
+use std::cmp::Reverse;
+use std::collections::BTreeMap;
+
+use frazil_engine::{Error, ErrorKind};
+use frazil_table::dead_letters::{self, DeadLetter};
+use indicatif::HumanCount;
+use serde_json::json;
+
+use super::locate::locate;
+use crate::arguments::Place;
+use crate::show::{counted, grid, shell_word, shortened};
+use crate::terminal::print;
+
+struct Group {
+    count: u64,
+    field: Option<String>,
+    example: DeadLetter,
+}
+
+pub async fn list_dead_letters(place: &Place, json: bool) -> Result<(), Error> {
+    let main = locate(place).await?;
+    if dead_letters::is_dead_letter_table(&main) {
+        return Err(ErrorKind::Usage
+            .because(format_args!("{} is a dead-letter table; name the table that it belongs to", main.name())));
+    }
+    let mut groups = BTreeMap::new();
+    if let Some(table) = dead_letters::load(&main).await? {
+        let count = |letter: DeadLetter| {
+            let field = letter.cause.field.as_deref().map(without_indexes);
+            let key = (letter.cause.kind.clone(), field.clone());
+            groups
+                .entry(key)
+                .or_insert_with(|| Group { count: 0, field, example: DeadLetter { value: None, ..letter } })
+                .count += 1;
+        };
+        dead_letters::for_each(&table, count).await?;
+    }
+    let unpublished = dead_letters::unpublished(&main).await?;
+    if unpublished > 0 {
+        tracing::warn!(
+            "{} will be listed once a job has run on this table again",
+            counted(unpublished, "more dead letter")
+        );
+    }
+    let mut groups: Vec<_> = groups.into_values().collect();
+    groups.sort_by_key(|group| Reverse(group.count));
+    if json {
+        return print(groups.iter().map(group_json));
+    }
+    if groups.is_empty() {
+        return print([format!("{} has no dead letters.", main.name())]);
+    }
+
+    let name = dead_letters::table_name(main.name());
+    let header = ["count", "cause", "field", "example", ""].map(str::to_owned).to_vec();
+    let mut lines = vec![
+        format!("{} in {name}", counted(groups.iter().map(|group| group.count).sum(), "dead letter")),
+        String::new(),
+    ];
+    lines.extend(grid([header].into_iter().chain(groups.iter().map(group_row))));
+    lines.extend([
+        String::new(),
+        format!("With their bytes: frazil table head {} {name} --json", shell_word(&place.path)),
+    ]);
+    print(lines)
+}
+
+/// `items[2].sku` and `items[7].sku` are one cause.
+fn without_indexes(path: &str) -> String {
+    let mut pieces = path.split('[');
+    let first = pieces.next().unwrap_or_default().to_owned();
+    pieces.fold(first, |path, piece| path + "[" + piece.trim_start_matches(|letter: char| letter.is_ascii_digit()))
+}
+
+fn group_row(Group { count, field, example }: &Group) -> Vec<String> {
+    let place = match example.partition.partition {
+        -1 => example.position.clone(),
+        partition => format!("{} in partition {partition}", example.position),
+    };
+    let field = field.as_deref().map_or("-".to_owned(), |field| shortened(field, 60));
+    vec![
+        HumanCount(*count).to_string(),
+        example.cause.kind.clone(),
+        field,
+        place,
+        shortened(&example.cause.message, 200),
+    ]
+}
+
+fn group_json(Group { count, field, example }: &Group) -> String {
+    let sample = json!({
+        "topic": example.partition.topic,
+        "partition": example.partition.partition,
+        "position": example.position,
+        "error_field": example.cause.field,
+        "error_message": example.cause.message,
+    });
+    json!({"count": count, "error_kind": example.cause.kind, "error_field": field, "example": sample}).to_string()
+}

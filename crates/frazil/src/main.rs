@@ -1,0 +1,56 @@
+//! The command line. Results go to standard output; progress and logs go to standard error.
+
+mod arguments;
+mod commands;
+mod show;
+mod terminal;
+
+use std::process::ExitCode;
+
+use clap::Parser;
+use frazil_engine::{Error, ErrorKind};
+
+use crate::arguments::{Arguments, Command, DltCommand, TableCommand};
+use crate::terminal::Terminal;
+
+/// Schemas and values are walked by recursion, to the limit on nesting.
+const STACK_BYTES: usize = 16 << 20;
+
+fn main() -> ExitCode {
+    let arguments = Arguments::parse();
+    let terminal = Terminal::new();
+    let Err(error) = execute(arguments.command, &terminal) else { return ExitCode::SUCCESS };
+    terminal.log(&format!("error: {error}"));
+    ExitCode::from(match error.kind {
+        ErrorKind::Usage => 2,
+        ErrorKind::Stopped => 3,
+        ErrorKind::Failed | ErrorKind::Unavailable | ErrorKind::Full => 1,
+    })
+}
+
+fn execute(command: Command, terminal: &Terminal) -> Result<(), Error> {
+    match command {
+        Command::Run { job, json } => {
+            let job = job.load()?;
+            block_on(job.parallelism, commands::run(&job, json, terminal))
+        }
+        Command::Sync(sync) => {
+            let job = sync.job()?;
+            block_on(job.parallelism, commands::run(&job, sync.json, terminal))
+        }
+        Command::Check { job } => block_on(1, commands::check(&job.load()?)),
+        Command::Table(TableCommand::Show { place, json }) => block_on(1, commands::show_table(&place, json)),
+        Command::Table(TableCommand::Head { place, rows, json }) => block_on(1, commands::head(&place, rows, json)),
+        Command::Dlt(DltCommand::List { place, json }) => block_on(1, commands::list_dead_letters(&place, json)),
+    }
+}
+
+/// With one thread more than there are workers, the sockets are served even while every worker is busy.
+fn block_on(workers: usize, command: impl Future<Output = Result<(), Error>>) -> Result<(), Error> {
+    let mut builder = tokio::runtime::Builder::new_multi_thread();
+    let runtime = builder.worker_threads(workers + 1).thread_stack_size(STACK_BYTES).enable_all().build();
+    let runtime = runtime.map_err(|error| ErrorKind::Failed.because(format_args!("cannot start threads: {error}")))?;
+    let outcome = runtime.block_on(command);
+    runtime.shutdown_background();
+    outcome
+}

@@ -1,0 +1,243 @@
+//! The catalog that needs no service: Iceberg's SQL layout in `catalog.db`, with the tables in the same folder.
+
+use std::io;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use async_trait::async_trait;
+use iceberg::io::FileIO;
+use iceberg::spec::TableMetadataBuildResult;
+use sqlx::SqlitePool;
+use sqlx::sqlite::{SqliteConnectOptions, SqlitePoolOptions};
+
+use super::{Catalog, Swap, TableName, Version};
+use crate::Error;
+use crate::storage::{create_folder, local_files, local_path};
+
+const FILE_NAME: &str = "catalog.db";
+const FORMAT_VERSION: i64 = 1;
+
+/// The first two tables are those of Iceberg's JDBC catalog and PyIceberg's SqlCatalog.
+const CREATE_TABLES: &str = "
+    CREATE TABLE IF NOT EXISTS iceberg_tables (
+        catalog_name VARCHAR(255) NOT NULL, table_namespace VARCHAR(255) NOT NULL, table_name VARCHAR(255) NOT NULL,
+        metadata_location VARCHAR(1000), previous_metadata_location VARCHAR(1000), iceberg_type VARCHAR(5) DEFAULT 'TABLE',
+        PRIMARY KEY (catalog_name, table_namespace, table_name));
+    CREATE TABLE IF NOT EXISTS iceberg_namespace_properties (
+        catalog_name VARCHAR(255) NOT NULL, namespace VARCHAR(255) NOT NULL, property_key VARCHAR(255) NOT NULL,
+        property_value VARCHAR(1000) NOT NULL,
+        PRIMARY KEY (catalog_name, namespace, property_key));
+    CREATE TABLE IF NOT EXISTS frazil_catalog (id INTEGER PRIMARY KEY, version INTEGER NOT NULL, folder TEXT NOT NULL);";
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Access {
+    Read,
+    /// Makes the folder and the catalog if they are missing.
+    Write,
+}
+
+#[derive(Debug)]
+pub struct EmbeddedCatalog {
+    folder: PathBuf,
+    pool: SqlitePool,
+    files: FileIO,
+}
+
+impl EmbeddedCatalog {
+    pub fn exists(folder: &Path) -> bool {
+        folder.join(FILE_NAME).exists()
+    }
+
+    /// Finds what would plainly keep the folder from being made or used, and touches nothing.
+    pub fn check_folder(folder: &Path) -> Result<(), Error> {
+        let absolute = std::path::absolute(folder).map_err(|error| folder_error(folder, Access::Write, &error))?;
+        if absolute.ancestors().find(|place| place.exists()).is_some_and(|place| !place.is_dir()) {
+            return Err(folder_error(folder, Access::Write, &io::ErrorKind::NotADirectory.into()));
+        }
+        check_characters(&absolute)
+    }
+
+    pub async fn open(folder: &Path, access: Access) -> Result<Self, Error> {
+        let failed = |error| folder_error(folder, access, &error);
+        if access == Access::Write {
+            Self::check_folder(folder)?;
+            create_folder(&std::path::absolute(folder).map_err(failed)?).map_err(failed)?;
+            probe_writable(folder).map_err(failed)?;
+        }
+        let folder = folder.canonicalize().map_err(failed)?;
+        check_characters(&folder)?;
+        // Not opened read-only: after a crash, SQLite must be able to roll its journal back.
+        let options = SqliteConnectOptions::new()
+            .filename(folder.join(FILE_NAME))
+            .create_if_missing(access == Access::Write)
+            // The default leaves the journal's removal unsynced, so a power cut could undo an acknowledged commit.
+            .pragma("synchronous", "EXTRA")
+            .busy_timeout(Duration::from_secs(5));
+        let pool = SqlitePoolOptions::new().max_connections(1).connect_lazy_with(options);
+        let catalog = Self { folder, pool, files: local_files() };
+        if access == Access::Write {
+            catalog.initialize().await?;
+            catalog.check_home().await?;
+        }
+        Ok(catalog)
+    }
+
+    pub fn database_path(&self) -> PathBuf {
+        self.folder.join(FILE_NAME)
+    }
+
+    pub async fn tables(&self) -> Result<Vec<TableName>, Error> {
+        let query =
+            "SELECT table_namespace, table_name FROM iceberg_tables WHERE catalog_name = 'frazil' ORDER BY 1, 2";
+        let rows = sqlx::query_as(query).fetch_all(&self.pool).await.map_err(|error| self.classify(error))?;
+        Ok(rows.into_iter().map(|(namespace, name)| TableName { namespace, name }).collect())
+    }
+
+    async fn initialize(&self) -> Result<(), Error> {
+        sqlx::raw_sql(CREATE_TABLES).execute(&self.pool).await.map_err(|error| self.classify(error))?;
+        let insert = sqlx::query("INSERT OR IGNORE INTO frazil_catalog VALUES (1, ?, ?)");
+        let inserted = insert.bind(FORMAT_VERSION).bind(self.folder.to_string_lossy()).execute(&self.pool).await;
+        inserted.map(drop).map_err(|error| self.classify(error))
+    }
+
+    /// Iceberg's paths are absolute, so a copy of this folder would write into the original's tables.
+    pub async fn check_home(&self) -> Result<(), Error> {
+        let is_ours =
+            sqlx::query("SELECT 1 FROM sqlite_master WHERE name = 'frazil_catalog'").fetch_optional(&self.pool);
+        if is_ours.await.map_err(|error| self.classify(error))?.is_none() {
+            return Ok(());
+        }
+        let row = sqlx::query_as("SELECT version, folder FROM frazil_catalog").fetch_optional(&self.pool).await;
+        let Some((version, home)): Option<(i64, String)> = row.map_err(|error| self.classify(error))? else {
+            return Ok(());
+        };
+        let here = self.folder.display();
+        if version != FORMAT_VERSION {
+            return Err(Error::Stopped(format!(
+                "the catalog in {here} has format version {version}, which needs a newer Frazil"
+            )));
+        }
+        if !Path::new(&home).canonicalize().is_ok_and(|home| home == self.folder) {
+            return Err(Error::Stopped(format!(
+                "the catalog in {here} was made in {home}, and its tables' paths still point there; \
+                 move it back, or make {home} a link to it"
+            )));
+        }
+        Ok(())
+    }
+
+    async fn pointer(&self, name: &TableName) -> Result<Option<String>, Error> {
+        let query = sqlx::query_scalar(
+            "SELECT metadata_location FROM iceberg_tables
+             WHERE catalog_name = 'frazil' AND table_namespace = ? AND table_name = ?",
+        );
+        query
+            .bind(&name.namespace)
+            .bind(&name.name)
+            .fetch_optional(&self.pool)
+            .await
+            .map_err(|error| self.classify(error))
+    }
+
+    async fn register_namespace(&self, name: &TableName) -> Result<(), Error> {
+        let query =
+            sqlx::query("INSERT OR IGNORE INTO iceberg_namespace_properties VALUES ('frazil', ?, 'exists', 'true')");
+        query.bind(&name.namespace).execute(&self.pool).await.map(drop).map_err(|error| self.classify(error))
+    }
+
+    fn classify(&self, error: sqlx::Error) -> Error {
+        const BUSY: i32 = 5;
+        const LOCKED: i32 = 6;
+        const IO: i32 = 10;
+        const FULL: i32 = 13;
+        let database = error.as_database_error();
+        let cause = database.map_or_else(|| error.to_string(), |error| error.message().to_owned());
+        let message = format!("cannot use the catalog {}: {cause}", self.database_path().display());
+        match database.and_then(|error| error.code()?.parse::<i32>().ok()).map(|extended| extended & 0xff) {
+            Some(FULL) => Error::Full(message),
+            Some(BUSY | LOCKED | IO) => Error::Unavailable(message),
+            None if matches!(error, sqlx::Error::PoolTimedOut | sqlx::Error::Io(_)) => Error::Unavailable(message),
+            _ => Error::Failed(message),
+        }
+    }
+}
+
+fn folder_error(folder: &Path, access: Access, error: &io::Error) -> Error {
+    let verb = if access == Access::Write { "write to" } else { "read" };
+    Error::from_io(&format!("cannot {verb} the folder {}", folder.display()), error)
+}
+
+/// Table locations are URLs, and readers do not agree on how to escape these.
+fn check_characters(folder: &Path) -> Result<(), Error> {
+    if folder.to_str().is_none_or(|text| text.contains(['#', '?', '%']) || text.contains(char::is_control)) {
+        return Err(Error::Failed(format!(
+            "the folder {folder:?} cannot hold tables: its path must be text without #, ? or %"
+        )));
+    }
+    Ok(())
+}
+
+/// SQLite would only say that it cannot open its file.
+fn probe_writable(folder: &Path) -> io::Result<()> {
+    let probe = folder.join(format!(".frazil-{}", uuid::Uuid::new_v4()));
+    std::fs::File::create_new(&probe).and_then(|_| std::fs::remove_file(&probe))
+}
+
+#[async_trait]
+impl Catalog for EmbeddedCatalog {
+    fn files(&self) -> &FileIO {
+        &self.files
+    }
+
+    fn location(&self, name: &TableName) -> String {
+        format!("file://{}", self.folder.join(&name.namespace).join(&name.name).display())
+    }
+
+    async fn load(&self, name: &TableName) -> Result<Option<Version>, Error> {
+        let mut pointer = self.pointer(name).await?;
+        while let Some(location) = pointer {
+            if location.contains("://") && !local_path(&location).is_absolute() {
+                return Err(Error::Failed(format!(
+                    "the table {name} is at {location}, and Frazil reads only local files so far"
+                )));
+            }
+            let version = Version::read(&self.files, location.clone()).await;
+            // Another engine may have replaced the file and deleted it in between.
+            pointer = if version.is_err() { self.pointer(name).await? } else { Some(location.clone()) };
+            if pointer.as_ref() == Some(&location) {
+                return version.map(Some);
+            }
+        }
+        Ok(None)
+    }
+
+    async fn swap(
+        &self,
+        name: &TableName,
+        base: Option<&Version>,
+        next: TableMetadataBuildResult,
+    ) -> Result<Swap, Error> {
+        let statement = match base {
+            Some(_) => {
+                "UPDATE iceberg_tables SET metadata_location = ?3, previous_metadata_location = ?4
+                 WHERE catalog_name = 'frazil' AND table_namespace = ?1 AND table_name = ?2 AND metadata_location = ?4"
+            }
+            None => {
+                self.register_namespace(name).await?;
+                "INSERT OR IGNORE INTO iceberg_tables
+                 (catalog_name, table_namespace, table_name, metadata_location, previous_metadata_location)
+                 VALUES ('frazil', ?1, ?2, ?3, ?4)"
+            }
+        };
+        let next = Version::write(&self.files, base, next.metadata).await?;
+        let query = sqlx::query(statement).bind(&name.namespace).bind(&name.name).bind(&next.location);
+        Ok(match query.bind(base.map(|base| &base.location)).execute(&self.pool).await {
+            Ok(done) if done.rows_affected() == 1 => Swap::Landed(next),
+            Ok(_) => {
+                let _ = self.files.delete(&next.location).await;
+                Swap::Refused
+            }
+            Err(error) => Swap::Unknown(self.classify(error)),
+        })
+    }
+}

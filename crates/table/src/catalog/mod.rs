@@ -1,0 +1,88 @@
+//! Where a table's current metadata is recorded, and replaced atomically.
+
+mod embedded;
+
+use std::fmt;
+use std::sync::Arc;
+
+use async_trait::async_trait;
+pub use embedded::{Access, EmbeddedCatalog};
+use iceberg::MetadataLocation;
+use iceberg::io::FileIO;
+use iceberg::spec::{TableMetadata, TableMetadataBuildResult};
+
+use crate::Error;
+
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
+pub struct TableName {
+    pub namespace: String,
+    pub name: String,
+}
+
+impl fmt::Display for TableName {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(out, "{}.{}", self.namespace, self.name)
+    }
+}
+
+/// One version of a table's metadata.
+#[derive(Debug, Clone)]
+pub struct Version {
+    pub location: String,
+    pub metadata: Arc<TableMetadata>,
+}
+
+#[derive(Debug)]
+#[must_use]
+pub enum Swap {
+    Landed(Version),
+    /// The table is no longer at the version that was named. Nothing changed.
+    Refused,
+    /// It may have landed, or may yet.
+    Unknown(Error),
+}
+
+#[async_trait]
+pub trait Catalog: Send + Sync + fmt::Debug {
+    fn files(&self) -> &FileIO;
+
+    /// Where a new table of this name goes.
+    fn location(&self, name: &TableName) -> String;
+
+    async fn load(&self, name: &TableName) -> Result<Option<Version>, Error>;
+
+    /// Replaces exactly `base`, or without one creates the table. An error means that nothing changed.
+    async fn swap(
+        &self,
+        name: &TableName,
+        base: Option<&Version>,
+        next: TableMetadataBuildResult,
+    ) -> Result<Swap, Error>;
+}
+
+impl Version {
+    pub async fn read(files: &FileIO, location: String) -> Result<Self, Error> {
+        let bytes = files.new_input(&location)?.read().await?;
+        // The library's own reader also takes compressed files, but only schemas up to 42 levels deep.
+        let metadata = if bytes.starts_with(b"{") {
+            (frazil_schema::read_deep_json(&bytes))
+                .map_err(|error| Error::Failed(format!("cannot read the table's metadata in {location}: {error}")))?
+        } else {
+            TableMetadata::read_from(files, &location).await?
+        };
+        Ok(Self { location, metadata: Arc::new(metadata) })
+    }
+
+    /// For catalogs that only keep a pointer: writes the metadata file that is to follow `base`.
+    pub async fn write(files: &FileIO, base: Option<&Version>, metadata: TableMetadata) -> Result<Self, Error> {
+        let location = match base.and_then(|base| base.location.parse::<MetadataLocation>().ok()) {
+            Some(base) => base.with_next_version().try_with_new_metadata(&metadata)?,
+            None => MetadataLocation::try_new_with_metadata(&metadata)?,
+        };
+        if let Err(error) = metadata.write_to(files, &location).await {
+            let _ = files.delete(location.to_string()).await;
+            return Err(error.into());
+        }
+        Ok(Self { location: location.to_string(), metadata: Arc::new(metadata) })
+    }
+}

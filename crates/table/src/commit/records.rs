@@ -1,0 +1,78 @@
+//! What the main table stores about Frazil's commits. `docs/stored-format.md` describes it.
+
+use serde::{Deserialize, Serialize};
+use uuid::Uuid;
+
+use crate::stored::Stored;
+use crate::{Advance, ByPartition, Coverage};
+
+/// The table property. It outlives other engines' compaction and expiry.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct Progress {
+    /// The snapshot that this was written with. If the table no longer descends from it, it was rolled back.
+    pub head: Option<Head>,
+    /// Files that carry a lower number may have been deleted as orphans, and cannot be committed.
+    pub sweep: u64,
+    pub coverage: Coverage,
+    /// The number of the latest [`Publication`].
+    pub publications: u64,
+    /// Publications that may not have reached the dead-letter table yet, in order.
+    pub pending: Vec<Publication>,
+}
+
+impl Stored for Progress {
+    const KEY: &str = "frazil.progress";
+    const VERSION: u32 = 1;
+}
+
+impl Progress {
+    pub fn announce(&mut self, files: Vec<LetterFile>, removals: Vec<Removal>) {
+        if !files.is_empty() || !removals.is_empty() {
+            self.publications += 1;
+            self.pending.push(Publication { number: self.publications, files, removals });
+        }
+    }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct Head {
+    pub snapshot: i64,
+    pub sequence: i64,
+}
+
+/// One change that the main table has decided on for its dead-letter table.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct Publication {
+    pub number: u64,
+    pub files: Vec<LetterFile>,
+    pub removals: Vec<Removal>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct LetterFile {
+    pub path: String,
+    pub bytes: u64,
+    pub rows: u64,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Removal {
+    /// Every dead letter that this commit made.
+    Commit(Uuid),
+}
+
+/// In a snapshot's summary: that commit's own part, which is enough to undo it.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct CommitRecord {
+    pub id: Uuid,
+    /// Frazil's commit before this one.
+    pub previous: Option<Head>,
+    pub ranges: ByPartition<Advance>,
+    pub dead_letters: u64,
+}
+
+impl Stored for CommitRecord {
+    const KEY: &str = "frazil.commit";
+    const VERSION: u32 = 1;
+}

@@ -1,0 +1,228 @@
+//! One attempt at a new snapshot: its manifests, its summary, and the swap.
+
+use std::collections::{HashMap, HashSet};
+use std::time::{SystemTime, UNIX_EPOCH};
+
+use iceberg::spec::{
+    DataFile, MAIN_BRANCH, Manifest, ManifestContentType, ManifestFile, ManifestList, ManifestListWriter,
+    ManifestWriter, ManifestWriterBuilder, Operation, Schema, Snapshot, Summary, TableMetadataBuildResult,
+    UNASSIGNED_SEQUENCE_NUMBER,
+};
+use uuid::Uuid;
+
+use super::records::Head;
+use crate::catalog::Swap;
+use crate::{Error, Table};
+
+/// Built against one version of a table, and able to replace only that one.
+pub(crate) struct Attempt<'a> {
+    pub head: Head,
+    pub added: &'a [DataFile],
+    /// Paths of data files to take out of the table.
+    pub removed: HashSet<String>,
+    pub schema: Option<Schema>,
+    pub properties: HashMap<String, String>,
+    pub summary: HashMap<String, String>,
+    /// The metadata files made so far.
+    made: Vec<String>,
+}
+
+#[derive(Debug, PartialEq, Eq)]
+#[must_use]
+pub(crate) enum Attempted {
+    Landed,
+    /// Someone else changed the table first. Nothing of this attempt is left.
+    Overtaken,
+}
+
+#[derive(Debug)]
+pub(crate) enum AttemptError {
+    NotLanded(Error),
+    /// It may have landed, or may yet. Its files are kept.
+    InDoubt(Error),
+}
+
+impl From<AttemptError> for Error {
+    fn from((AttemptError::NotLanded(error) | AttemptError::InDoubt(error)): AttemptError) -> Self {
+        error
+    }
+}
+
+/// Files, rows and bytes.
+#[derive(Default, Clone, Copy)]
+struct Amounts([u64; 3]);
+
+impl Amounts {
+    fn add(&mut self, file: &DataFile) {
+        let [files, rows, bytes] = self.0;
+        self.0 = [files + 1, rows + file.record_count(), bytes + file.file_size_in_bytes()];
+    }
+}
+
+impl<'a> Attempt<'a> {
+    pub fn new(table: &Table, added: &'a [DataFile]) -> Self {
+        let (high, low) = Uuid::new_v4().as_u64_pair();
+        let head = Head { snapshot: ((high ^ low) >> 1) as i64, sequence: table.metadata().next_sequence_number() };
+        let (removed, properties, summary) = Default::default();
+        Self { head, added, removed, schema: None, properties, summary, made: Vec::new() }
+    }
+
+    /// When it lands, `table` is at the new version.
+    pub async fn run(mut self, table: &mut Table) -> Result<Attempted, AttemptError> {
+        let swap =
+            async { table.catalog.swap(table.name(), Some(&table.version), self.build(table).await?).await }.await;
+        let failure = match swap {
+            Ok(Swap::Landed(version)) => {
+                return table.adopt(version).map(|()| Attempted::Landed).map_err(AttemptError::InDoubt);
+            }
+            Ok(Swap::Unknown(error)) => return Err(AttemptError::InDoubt(error)),
+            Ok(Swap::Refused) => None,
+            Err(error) => Some(error),
+        };
+        for path in &self.made {
+            let _ = table.catalog.files().delete(path).await;
+        }
+        let base = table.version.location.clone();
+        match failure {
+            // Another engine may have expired the snapshot that this was being built on.
+            Some(Error::Failed(_)) if table.refresh().await.is_ok() && table.version.location != base => {
+                Ok(Attempted::Overtaken)
+            }
+            Some(error) => Err(AttemptError::NotLanded(error)),
+            None => Ok(Attempted::Overtaken),
+        }
+    }
+
+    async fn build(&mut self, table: &Table) -> Result<TableMetadataBuildResult, Error> {
+        let base = table.metadata();
+        let builder = || base.clone().into_builder(Some(table.version.location.clone()));
+        let (builder, schema) = match self.schema.take() {
+            Some(schema) => {
+                let evolved = builder().add_current_schema(schema.clone())?.build()?;
+                (builder().add_current_schema(schema)?, evolved.metadata.current_schema().clone())
+            }
+            None => (builder(), base.current_schema().clone()),
+        };
+
+        let mut manifests = Vec::new();
+        let (mut added, mut removed) = (Amounts::default(), Amounts::default());
+        if !self.added.is_empty() {
+            let mut writer = self.manifest_writer(table, &schema, table.unpartitioned_spec_id()?)?;
+            for file in self.added {
+                writer.add_file(file.clone(), UNASSIGNED_SEQUENCE_NUMBER)?;
+                added.add(file);
+            }
+            manifests.push(writer.write_manifest_file().await?);
+        }
+        for manifest in inherited_manifests(table).await? {
+            manifests.push(self.without_removed(table, &schema, manifest, &mut removed).await?);
+        }
+
+        let list_path = self.new_path(table, &format!("snap-{}-", self.head.snapshot))?;
+        let output = table.catalog.files().new_output(&list_path)?.writer().await?;
+        let mut list =
+            ManifestListWriter::v2(output, self.head.snapshot, base.current_snapshot_id(), self.head.sequence);
+        list.add_manifests(manifests.into_iter())?;
+        list.close().await?;
+
+        // A clock that is behind another writer's must not make the table's log run backwards.
+        let now = SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default().as_millis() as i64;
+        let snapshot = Snapshot::builder()
+            .with_snapshot_id(self.head.snapshot)
+            .with_parent_snapshot_id(base.current_snapshot_id())
+            .with_sequence_number(self.head.sequence)
+            .with_timestamp_ms(now.max(base.last_updated_ms()))
+            .with_manifest_list(list_path)
+            .with_summary(self.summarize(base.current_snapshot().map(|parent| parent.summary()), added, removed))
+            .with_schema_id(schema.schema_id())
+            .build();
+        Ok(builder.set_branch_snapshot(snapshot, MAIN_BRANCH)?.set_properties(self.properties.clone())?.build()?)
+    }
+
+    fn new_path(&mut self, table: &Table, prefix: &str) -> Result<String, Error> {
+        let path = format!("{}/{prefix}{}.avro", table.metadata().metadata_location()?, Uuid::new_v4());
+        self.made.push(path.clone());
+        Ok(path)
+    }
+
+    fn manifest_writer(&mut self, table: &Table, schema: &Schema, spec_id: i32) -> Result<ManifestWriter, Error> {
+        let spec = (table.metadata().partition_spec_by_id(spec_id))
+            .ok_or_else(|| Error::Failed(format!("the table {} lacks its partition spec {spec_id}", table.name())))?;
+        let output = table.catalog.files().new_output(self.new_path(table, "")?)?;
+        Ok(ManifestWriterBuilder::new(output, Some(self.head.snapshot), schema.clone().into(), (**spec).clone())
+            .build_v2_data())
+    }
+
+    async fn without_removed(
+        &mut self,
+        table: &Table,
+        schema: &Schema,
+        manifest: ManifestFile,
+        removed: &mut Amounts,
+    ) -> Result<ManifestFile, Error> {
+        if self.removed.is_empty() || manifest.content != ManifestContentType::Data {
+            return Ok(manifest);
+        }
+        let contents = Manifest::parse_avro(&table.catalog.files().new_input(&manifest.manifest_path)?.read().await?)?;
+        let live = || contents.entries().iter().filter(|entry| entry.is_alive());
+        if !live().any(|entry| self.removed.contains(entry.file_path())) {
+            return Ok(manifest);
+        }
+        let mut writer = self.manifest_writer(table, schema, manifest.partition_spec_id)?;
+        for entry in live() {
+            let sequence = entry.sequence_number().unwrap_or(manifest.sequence_number);
+            let file_sequence = entry.file_sequence_number.or(Some(manifest.sequence_number));
+            if self.removed.contains(entry.file_path()) {
+                removed.add(entry.data_file());
+                writer.add_delete_file(entry.data_file().clone(), sequence, file_sequence)?;
+            } else {
+                let snapshot = entry.snapshot_id().unwrap_or(manifest.added_snapshot_id);
+                writer.add_existing_file(entry.data_file().clone(), snapshot, sequence, file_sequence)?;
+            }
+        }
+        Ok(writer.write_manifest_file().await?)
+    }
+
+    fn summarize(&self, parent: Option<&Summary>, added: Amounts, removed: Amounts) -> Summary {
+        const KEYS: [[&str; 3]; 3] = [
+            ["added-data-files", "deleted-data-files", "total-data-files"],
+            ["added-records", "deleted-records", "total-records"],
+            ["added-files-size", "removed-files-size", "total-files-size"],
+        ];
+        // A total that the parent lacks cannot be known, and is left out.
+        let inherited =
+            |key: &str| parent.map_or(Some(0), |parent| parent.additional_properties.get(key)?.parse::<u64>().ok());
+        let mut figures = Vec::new();
+        for (([added_key, removed_key, total_key], added), removed) in KEYS.into_iter().zip(added.0).zip(removed.0) {
+            figures
+                .extend([(added_key, Some(added).filter(|n| *n > 0)), (removed_key, Some(removed).filter(|n| *n > 0))]);
+            figures.push((
+                total_key,
+                inherited(total_key).and_then(|total| total.checked_add(added)?.checked_sub(removed)),
+            ));
+        }
+        figures.extend(
+            ["total-delete-files", "total-position-deletes", "total-equality-deletes"].map(|key| (key, inherited(key))),
+        );
+        let mut summary = self.summary.clone();
+        summary.extend(figures.into_iter().filter_map(|(key, figure)| Some((key.to_owned(), figure?.to_string()))));
+        let operation = match (self.removed.is_empty(), self.added.is_empty()) {
+            (true, _) => Operation::Append,
+            (false, true) => Operation::Delete,
+            (false, false) => Operation::Overwrite,
+        };
+        Summary { operation, additional_properties: summary }
+    }
+}
+
+/// The current snapshot's manifests, less those that only record what it deleted.
+async fn inherited_manifests(table: &Table) -> Result<Vec<ManifestFile>, Error> {
+    let Some(parent) = table.metadata().current_snapshot() else { return Ok(Vec::new()) };
+    let bytes = table.catalog.files().new_input(parent.manifest_list())?.read().await?;
+    let list = ManifestList::parse_with_version(&bytes, table.metadata().format_version())?;
+    Ok(list
+        .consume_entries()
+        .into_iter()
+        .filter(|manifest| manifest.has_added_files() || manifest.has_existing_files())
+        .collect())
+}

@@ -1,0 +1,185 @@
+//! The dead-letter table, which only ever follows what the main table's commits have decided.
+//!
+//! A main commit names its dead-letter files as a numbered, pending publication. Any writer may then carry the
+//! publications over, in order; the dead-letter table records the last number, so each is carried over once.
+
+mod letter;
+
+use std::collections::HashSet;
+use std::sync::Arc;
+
+use frazil_columns::{Batch, Layout};
+use futures::{Stream, StreamExt, TryStreamExt};
+use iceberg::spec::{DataContentType, DataFile, DataFileBuilder, DataFileFormat};
+pub use letter::{Cause, DeadLetter, Envelope};
+use serde::{Deserialize, Serialize};
+use uuid::Uuid;
+
+use crate::commit::{Attempt, Attempted, LetterFile, Publication, Removal};
+use crate::scan::ScanTask;
+use crate::stored::Stored;
+use crate::{Error, FileTarget, FileWriter, Table, TableName};
+
+/// How much is buffered while a file is rewritten without some of its letters.
+const REWRITE_BYTES: usize = 4 << 20;
+
+/// The dead-letter table's property.
+#[derive(Debug, Serialize, Deserialize)]
+struct Published {
+    /// The main table.
+    table: Uuid,
+    published: u64,
+}
+
+impl Stored for Published {
+    const KEY: &str = "frazil.dead-letters";
+    const VERSION: u32 = 1;
+}
+
+pub fn table_name(main: &TableName) -> TableName {
+    TableName { namespace: main.namespace.clone(), name: format!("{}_dlt", main.name) }
+}
+
+pub fn is_dead_letter_table(table: &Table) -> bool {
+    table.metadata().properties().contains_key(Published::KEY)
+}
+
+pub fn layout() -> Result<Arc<Layout>, Error> {
+    letter::layout()
+}
+
+/// Where a main table's dead-letter files go. The dead-letter table need not exist yet.
+pub fn file_target(main: &Table) -> FileTarget {
+    main.file_target_in(&main.catalog.location(&table_name(main.name())))
+}
+
+/// The dead-letter table, if there has been a failure. It is an error if the name is taken by something else.
+pub async fn load(main: &Table) -> Result<Option<Table>, Error> {
+    let table = Table::load(&main.catalog, &table_name(main.name())).await?;
+    table.as_ref().map(|table| last_published(table, main)).transpose()?;
+    Ok(table)
+}
+
+fn last_published(table: &Table, main: &Table) -> Result<u64, Error> {
+    match Published::read(table.metadata().properties())? {
+        Some(record) if record.table == main.uuid() => Ok(record.published),
+        _ => Err(belongs_elsewhere(main.name())),
+    }
+}
+
+/// For a main table that is yet to be made, any dead-letter table is another's.
+pub fn belongs_elsewhere(main: &TableName) -> Error {
+    Error::Stopped(format!(
+        "the table {} does not hold the dead letters of this {main}; drop or rename it, or choose another table",
+        table_name(main)
+    ))
+}
+
+/// How many dead letters the main table has decided on that are not in the dead-letter table yet.
+pub async fn unpublished(main: &Table) -> Result<u64, Error> {
+    let published = load(main).await?.map_or(Ok(0), |table| last_published(&table, main))?;
+    let pending = main.progress.pending.iter().filter(|publication| publication.number > published);
+    Ok(pending.flat_map(|publication| &publication.files).map(|file| file.rows).sum())
+}
+
+/// Carries over what is pending, and gives the number of the last publication. Safe to repeat and to race.
+pub async fn publish(main: &Table) -> Result<u64, Error> {
+    let mut table = match load(main).await? {
+        Some(table) => table,
+        None if main.progress.pending.is_empty() => return Ok(0),
+        None => {
+            let record = Published { table: main.uuid(), published: 0 }.entry()?;
+            Table::create_with(&main.catalog, &table_name(main.name()), &layout()?.shape, record).await?
+        }
+    };
+    loop {
+        let published = last_published(&table, main)?;
+        let Some(next) = main.progress.pending.iter().find(|publication| publication.number > published) else {
+            return Ok(published);
+        };
+        if publish_one(&mut table, main, next).await? == Attempted::Overtaken {
+            table.refresh().await?;
+        }
+    }
+}
+
+async fn publish_one(table: &mut Table, main: &Table, publication: &Publication) -> Result<Attempted, Error> {
+    let (removed, mut added) = rewrite_without(table, main, &publication.removals).await?;
+    let rewritten: Vec<_> = added.iter().map(|file| file.file_path().to_owned()).collect();
+    for file in &publication.files {
+        if table.catalog.files().exists(&file.path).await? {
+            added.push(data_file(file)?);
+        } else {
+            tracing::warn!("{} dead letters are gone: someone deleted their file {}", file.rows, file.path);
+        }
+    }
+    let mut attempt = Attempt::new(table, &added);
+    attempt.removed = removed;
+    attempt.properties.extend([Published { table: main.uuid(), published: publication.number }.entry()?]);
+    let attempted = attempt.run(table).await?;
+    if attempted == Attempted::Overtaken {
+        file_target(main).delete(&rewritten).await;
+    }
+    Ok(attempted)
+}
+
+fn data_file(file: &LetterFile) -> Result<DataFile, Error> {
+    let mut builder = DataFileBuilder::default();
+    builder.content(DataContentType::Data).file_format(DataFileFormat::Parquet);
+    builder.file_path(file.path.clone()).record_count(file.rows).file_size_in_bytes(file.bytes);
+    builder.build().map_err(|error| Error::Failed(error.to_string()))
+}
+
+/// Letters are found by what they say and not by their files, which another engine may have compacted. Gives the
+/// paths to remove, and files with the other letters of those.
+async fn rewrite_without(
+    table: &Table,
+    main: &Table,
+    removals: &[Removal],
+) -> Result<(HashSet<String>, Vec<DataFile>), Error> {
+    let mut removed = HashSet::new();
+    if removals.is_empty() {
+        return Ok((removed, Vec::new()));
+    }
+    let is_removed = |letter: &DeadLetter| removals.contains(&Removal::Commit(letter.commit_id));
+    let mut batch = Batch::new(layout()?);
+    let mut kept = FileWriter::new(&file_target(main), batch.layout().clone(), REWRITE_BYTES)?;
+    let mut batch_bytes = 0;
+    for task in table.scan_tasks().await? {
+        if !letters_in(table, &task).await?.try_any(|letter| std::future::ready(is_removed(&letter))).await? {
+            continue;
+        }
+        removed.insert(task.path().to_owned());
+        let mut letters = letters_in(table, &task).await?.boxed();
+        while let Some(letter) = letters.try_next().await? {
+            batch_bytes += if is_removed(&letter) { 0 } else { letter.append_to(&mut batch) };
+            if batch_bytes >= REWRITE_BYTES {
+                kept.add(&mut batch)?;
+                kept.spill().await?;
+                batch_bytes = 0;
+            }
+        }
+    }
+    kept.add(&mut batch)?;
+    Ok((removed, kept.finish().await?.into_iter().collect()))
+}
+
+async fn letters_in(
+    table: &Table,
+    task: &ScanTask,
+) -> Result<impl Stream<Item = Result<DeadLetter, Error>> + use<>, Error> {
+    let rows = table.read_task(task, Arc::new(layout()?.shape.clone())).await?;
+    let misshapen = Error::Failed(format!("the file {} does not hold dead letters as Frazil writes them", task.path()));
+    Ok(rows.map(move |row| DeadLetter::from_row(row?).ok_or_else(|| misshapen.clone())))
+}
+
+/// Calls `visit` with each letter in a dead-letter table.
+pub async fn for_each(table: &Table, mut visit: impl FnMut(DeadLetter)) -> Result<(), Error> {
+    for task in table.scan_tasks().await? {
+        let mut letters = letters_in(table, &task).await?.boxed();
+        while let Some(letter) = letters.try_next().await? {
+            visit(letter);
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,26 @@
+//! Iceberg tables: their Parquet files, their record of progress, the fenced commit, and dead letters.
+//!
+//! This crate is shared by Frazil's own crates and is not a public API.
+#![doc(hidden)]
+
+pub mod catalog;
+mod commit;
+pub mod dead_letters;
+mod error;
+mod parquet;
+mod progress;
+mod scan;
+mod schema;
+mod storage;
+mod stored;
+mod table;
+
+pub use catalog::{Catalog, TableName};
+pub use commit::{Commit, Outcome};
+pub use error::Error;
+pub use iceberg::spec::DataFile;
+pub use progress::{Advance, ByPartition, Coverage, Cut, Origin, PartitionKey, Position, Range};
+pub use scan::Cell;
+pub use table::{Table, Totals};
+
+pub use self::parquet::{FileTarget, FileWriter};

@@ -1,0 +1,242 @@
+//! Which parts of which logs a table covers. This is the fence: a commit lands only if its ranges fit here.
+
+mod position;
+
+use std::collections::BTreeMap;
+use std::fmt;
+
+pub use position::{Cut, Position};
+use serde::{Deserialize, Serialize};
+
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
+pub struct PartitionKey {
+    /// Tells apart clusters that feed one table. Never a URL, since those change.
+    pub source: String,
+    /// The full name, without the partition.
+    pub topic: String,
+    /// -1 for a topic without partitions.
+    pub partition: i32,
+}
+
+impl fmt::Display for PartitionKey {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.partition {
+            -1 => write!(out, "{}", self.topic),
+            partition => write!(out, "partition {partition} of {}", self.topic),
+        }
+    }
+}
+
+/// Nested by source and topic, so that a thousand partitions store those names once.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(transparent)]
+pub struct ByPartition<T>(BTreeMap<String, BTreeMap<String, BTreeMap<i32, T>>>);
+
+impl<T> Default for ByPartition<T> {
+    fn default() -> Self {
+        Self(BTreeMap::new())
+    }
+}
+
+impl<T> ByPartition<T> {
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    pub fn has_topic(&self, source: &str, topic: &str) -> bool {
+        self.0.get(source).is_some_and(|topics| topics.contains_key(topic))
+    }
+
+    pub fn get(&self, key: &PartitionKey) -> Option<&T> {
+        self.0.get(&key.source)?.get(&key.topic)?.get(&key.partition)
+    }
+
+    pub fn get_mut(&mut self, key: &PartitionKey) -> Option<&mut T> {
+        self.0.get_mut(&key.source)?.get_mut(&key.topic)?.get_mut(&key.partition)
+    }
+
+    pub fn insert(&mut self, key: &PartitionKey, value: T) {
+        self.0
+            .entry(key.source.clone())
+            .or_default()
+            .entry(key.topic.clone())
+            .or_default()
+            .insert(key.partition, value);
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = (PartitionKey, &T)> {
+        self.0.iter().flat_map(|(source, topics)| {
+            topics.iter().flat_map(move |(topic, partitions)| {
+                let key = move |partition| PartitionKey { source: source.clone(), topic: topic.clone(), partition };
+                partitions.iter().map(move |(partition, value)| (key(*partition), value))
+            })
+        })
+    }
+}
+
+/// From a position up to, but not including, a cut. An empty one records where a job began.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Range {
+    pub from: Position,
+    pub to: Cut,
+}
+
+/// The range that one commit adds to one partition.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Advance {
+    pub from: Origin,
+    pub to: Cut,
+    /// Stretches of the range that the broker no longer had, and that the user chose to go without.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub gaps: Vec<(Position, Position)>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Origin {
+    /// The job's declared start, for a partition of which the table has nothing.
+    Start(Position),
+    /// The end of a covered range. It is kept whole, so that the commit can be undone.
+    After(Cut),
+}
+
+impl Origin {
+    pub fn cut(&self) -> Cut {
+        match self {
+            Origin::Start(position) => Cut::at(*position),
+            Origin::After(cut) => cut.clone(),
+        }
+    }
+}
+
+impl Advance {
+    /// Adds the advance that comes directly after this one.
+    pub fn extend(&mut self, next: Advance) {
+        debug_assert_eq!(next.from.cut(), self.to);
+        self.to = next.to;
+        self.gaps.extend(next.gaps);
+    }
+}
+
+/// For each partition, its ranges in order, none touching the next.
+pub type Coverage = ByPartition<Vec<Range>>;
+
+impl Coverage {
+    /// Where reading goes on: the end of the last range.
+    pub fn end(&self, key: &PartitionKey) -> Option<&Cut> {
+        self.get(key)?.last().map(|range| &range.to)
+    }
+
+    /// How far the broker may be acknowledged: never across a hole.
+    pub fn unbroken_end(&self, key: &PartitionKey) -> Option<&Cut> {
+        self.get(key)?.first().map(|range| &range.to)
+    }
+
+    /// On a refusal this coverage may be partly changed, and is to be thrown away.
+    pub(crate) fn add(&mut self, advances: &ByPartition<Advance>) -> Result<(), String> {
+        for (key, advance) in advances.iter() {
+            let fits = match (&advance.from, self.get_mut(&key)) {
+                (from, _) if advance.to.at < from.cut().at => false,
+                (Origin::Start(from), None) => {
+                    self.insert(&key, vec![Range { from: *from, to: advance.to.clone() }]);
+                    true
+                }
+                (Origin::After(from), Some(ranges)) => extend(ranges, from, &advance.to),
+                _ => false,
+            };
+            if !fits {
+                return Err(format!("the table no longer ends at {} in {key}", advance.from.cut().at));
+            }
+        }
+        Ok(())
+    }
+
+    /// Takes back a commit's advances. A declared start stays, as an empty range.
+    pub(crate) fn remove(&mut self, advances: &ByPartition<Advance>) -> Option<()> {
+        for (key, advance) in advances.iter() {
+            let (ranges, from) = (self.get_mut(&key)?, advance.from.cut());
+            let index = ranges.iter().position(|range| range.from <= from.at && advance.to.at <= range.to.at)?;
+            let end = std::mem::replace(&mut ranges[index].to, from);
+            if advance.to.at < end.at {
+                ranges.insert(index + 1, Range { from: advance.to.at, to: end });
+            }
+        }
+        Some(())
+    }
+}
+
+fn extend(ranges: &mut Vec<Range>, from: &Cut, to: &Cut) -> bool {
+    let Some(index) = ranges.iter().position(|range| range.to == *from) else { return false };
+    ranges[index].to = match ranges.get(index + 1) {
+        Some(next) if next.from < to.at => return false,
+        Some(next) if next.from == to.at => ranges.remove(index + 1).to,
+        _ => to.clone(),
+    };
+    true
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn key() -> PartitionKey {
+        PartitionKey { source: "default".into(), topic: "t".into(), partition: 0 }
+    }
+
+    fn cut(text: &str) -> Cut {
+        Cut::at(text.parse().unwrap())
+    }
+
+    fn advance(from: Origin, to: &str) -> ByPartition<Advance> {
+        let mut advances = ByPartition::default();
+        advances.insert(&key(), Advance { from, to: cut(to), gaps: Vec::new() });
+        advances
+    }
+
+    fn covering(ranges: &[(&str, &str)]) -> Coverage {
+        let mut coverage = Coverage::default();
+        coverage.insert(&key(), ranges.iter().map(|(from, to)| Range { from: cut(from).at, to: cut(to) }).collect());
+        coverage
+    }
+
+    #[test]
+    fn positions_sort_as_the_log_does_and_survive_their_text() {
+        let texts = ["0", "9:2", "9:2:1", "9:10", "10:0", "1/0", "1/3:0"];
+        let positions = texts.map(|text| text.parse::<Position>().unwrap());
+        assert!(positions.is_sorted());
+        assert_eq!(positions.map(String::from), texts);
+    }
+
+    #[test]
+    fn only_a_range_that_begins_at_a_covered_end_fits() {
+        let fits = |from: Origin, to| covering(&[("0", "5:10")]).add(&advance(from, to)).is_ok();
+        assert!(fits(Origin::After(cut("5:10")), "6:1"));
+        assert!(!fits(Origin::After(cut("5:9")), "6:1"), "an overlap");
+        assert!(!fits(Origin::After(cut("5:11")), "6:1"), "a gap");
+        assert!(!fits(Origin::After(cut("5:10")), "5:9"), "backwards");
+        assert!(!fits(Origin::After(Cut { fingerprint: Some(1), ..cut("5:10") }), "6:1"), "another log");
+        assert!(!fits(Origin::Start(cut("7:0").at), "7:0"), "a second start");
+    }
+
+    #[test]
+    fn filling_a_hole_joins_two_ranges_and_can_be_undone() {
+        let holed = covering(&[("0", "5:10"), ("7:0", "8:0")]);
+        assert_eq!(holed.unbroken_end(&key()), Some(&cut("5:10")));
+        assert!(holed.clone().add(&advance(Origin::After(cut("5:10")), "7:1")).is_err());
+
+        let (mut coverage, filling) = (holed.clone(), advance(Origin::After(cut("5:10")), "7:0"));
+        coverage.add(&filling).unwrap();
+        assert_eq!(coverage, covering(&[("0", "8:0")]));
+        coverage.remove(&filling).unwrap();
+        assert_eq!(coverage, holed);
+    }
+
+    #[test]
+    fn undoing_the_first_commit_keeps_the_declared_start() {
+        let mut coverage = covering(&[("4:0", "5:10")]);
+        coverage.remove(&advance(Origin::Start(cut("4:0").at), "5:10")).unwrap();
+        assert_eq!(coverage, covering(&[("4:0", "4:0")]));
+    }
+}

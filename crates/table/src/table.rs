@@ -1,0 +1,154 @@
+//! A table as last loaded from its catalog.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use frazil_columns::Shape;
+use iceberg::spec::{FormatVersion, SortOrder, TableMetadata, TableMetadataBuilder, UnboundPartitionSpec};
+use uuid::Uuid;
+
+use crate::catalog::{Swap, Version};
+use crate::commit::Progress;
+use crate::schema::{ColumnMemory, schema_of, shape_of};
+use crate::stored::Stored;
+use crate::{Catalog, Coverage, Error, FileTarget, TableName};
+
+#[derive(Debug, Clone)]
+pub struct Table {
+    pub(crate) catalog: Arc<dyn Catalog>,
+    name: TableName,
+    pub(crate) version: Version,
+    shape: Arc<Shape>,
+    pub(crate) progress: Progress,
+}
+
+/// From the current snapshot's summary. Another engine may leave a figure out.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Totals {
+    pub rows: Option<u64>,
+    pub files: Option<u64>,
+    pub bytes: Option<u64>,
+    pub snapshots: usize,
+    pub updated_millis: i64,
+}
+
+impl Table {
+    pub async fn load(catalog: &Arc<dyn Catalog>, name: &TableName) -> Result<Option<Self>, Error> {
+        catalog.load(name).await?.map(|version| Self::new(catalog.clone(), name.clone(), version)).transpose()
+    }
+
+    /// Makes the table, unless someone else is quicker. Either way, gives the table that is there.
+    pub async fn create(catalog: &Arc<dyn Catalog>, name: &TableName, shape: &Shape) -> Result<Self, Error> {
+        Self::create_with(catalog, name, shape, ColumnMemory::of(shape).entry()?).await
+    }
+
+    pub(crate) async fn create_with(
+        catalog: &Arc<dyn Catalog>,
+        name: &TableName,
+        shape: &Shape,
+        record: (String, String),
+    ) -> Result<Self, Error> {
+        let properties = HashMap::from([record, ("write.parquet.compression-codec".to_owned(), "zstd".to_owned())]);
+        let (schema, unpartitioned) = (schema_of(shape, [])?, UnboundPartitionSpec::builder().build());
+        let (unsorted, location) = (SortOrder::unsorted_order(), catalog.location(name));
+        let first = TableMetadataBuilder::new(
+            schema.clone(),
+            unpartitioned,
+            unsorted,
+            location,
+            FormatVersion::V2,
+            properties,
+        )?;
+        // The builder numbers the fields anew, perhaps in another order than the shape's.
+        let first = first.add_current_schema(schema)?.build()?;
+        match catalog.swap(name, None, first).await? {
+            Swap::Landed(version) => Self::new(catalog.clone(), name.clone(), version),
+            Swap::Unknown(error) => Err(error),
+            Swap::Refused => (Self::load(catalog, name).await?)
+                .ok_or_else(|| Error::Unavailable(format!("the table {name} was made and dropped at the same moment"))),
+        }
+    }
+
+    fn new(catalog: Arc<dyn Catalog>, name: TableName, version: Version) -> Result<Self, Error> {
+        let progress = Progress::read(version.metadata.properties())?.unwrap_or_default();
+        Ok(Self { shape: Arc::new(shape_of(&version.metadata)?), progress, catalog, name, version })
+    }
+
+    pub(crate) fn adopt(&mut self, version: Version) -> Result<(), Error> {
+        *self = Self::new(self.catalog.clone(), self.name.clone(), version)?;
+        Ok(())
+    }
+
+    /// Fails if the name no longer means this table.
+    pub async fn refresh(&mut self) -> Result<(), Error> {
+        match self.catalog.load(&self.name).await? {
+            Some(version) if version.location == self.version.location => Ok(()),
+            Some(version) if version.metadata.uuid() == self.uuid() => self.adopt(version),
+            Some(_) => Err(Error::Failed(format!("the table {} was dropped and made again under this job", self.name))),
+            None => Err(Error::Failed(format!("the table {} was dropped under this job", self.name))),
+        }
+    }
+
+    pub(crate) fn metadata(&self) -> &TableMetadata {
+        &self.version.metadata
+    }
+
+    pub fn name(&self) -> &TableName {
+        &self.name
+    }
+
+    pub fn uuid(&self) -> Uuid {
+        self.metadata().uuid()
+    }
+
+    pub fn location(&self) -> &str {
+        self.metadata().location()
+    }
+
+    pub fn metadata_location(&self) -> &str {
+        &self.version.location
+    }
+
+    pub fn shape(&self) -> &Arc<Shape> {
+        &self.shape
+    }
+
+    pub fn coverage(&self) -> &Coverage {
+        &self.progress.coverage
+    }
+
+    pub fn totals(&self) -> Totals {
+        let figure = |key: &str| match self.metadata().current_snapshot() {
+            Some(snapshot) => snapshot.summary().additional_properties.get(key)?.parse().ok(),
+            None => Some(0),
+        };
+        Totals {
+            rows: figure("total-records"),
+            files: figure("total-data-files"),
+            bytes: figure("total-files-size"),
+            snapshots: self.metadata().snapshots().len(),
+            updated_millis: self.metadata().last_updated_ms(),
+        }
+    }
+
+    /// Where new data files go. Fails for a table that Frazil cannot write.
+    pub fn file_target(&self) -> Result<FileTarget, Error> {
+        self.unpartitioned_spec_id()?;
+        Ok(self.file_target_in(self.location()))
+    }
+
+    pub(crate) fn file_target_in(&self, location: &str) -> FileTarget {
+        FileTarget::new(self.catalog.files().clone(), location, self.uuid(), self.progress.sweep)
+    }
+
+    /// Files may be added under any of a table's specs, so one that was partitioned later can still be written.
+    pub(crate) fn unpartitioned_spec_id(&self) -> Result<i32, Error> {
+        let unsupported =
+            |what: &str| Error::Failed(format!("the table {} {what}, which Frazil cannot write yet", self.name));
+        if self.metadata().format_version() != FormatVersion::V2 {
+            return Err(unsupported(&format!("has Iceberg's format {}", self.metadata().format_version())));
+        }
+        let specs = self.metadata().partition_specs_iter().filter(|spec| spec.fields().is_empty());
+        specs.map(|spec| spec.spec_id()).min().ok_or_else(|| unsupported("is partitioned"))
+    }
+}
