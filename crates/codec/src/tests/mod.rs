@@ -1,1 +1,174 @@
+mod avro;
+mod json;
+mod protobuf;
 
+use std::sync::Arc;
+
+use frazil_columns::{
+    Batch, Column, Kind, Layout, Physical, PlainValues, Primitive, SchemaVersion, Shape, WantedRow, fit,
+};
+use serde_json::{Map, Value, json};
+
+use crate::{Decoder, Format, Scratch, Tally, decimal_text};
+
+const MAX_ROW_BYTES: usize = 1 << 20;
+
+/// A decoder with a batch to fill, which it can show as JSON.
+struct Bench {
+    decoder: Decoder,
+    batch: Batch,
+    scratch: Scratch,
+}
+
+impl Bench {
+    fn new(format: Format) -> Self {
+        Self::for_version(&[format], 0)
+    }
+
+    /// Decodes one version into the table that all the versions have made.
+    fn for_version(versions: &[Format], index: usize) -> Self {
+        let (mut shape, mut rows) = (Shape::default(), Vec::new());
+        for (number, format) in (0..).zip(versions) {
+            let version = SchemaVersion { subject: String::new(), number };
+            let fitted = fit(&shape, &WantedRow::of(format.schema()).unwrap(), &version).unwrap();
+            shape = fitted.shape;
+            rows.push(fitted.row);
+        }
+        let decoder = Decoder::new(versions[index].clone(), &shape, &rows[index], MAX_ROW_BYTES);
+        Self { decoder, batch: Batch::new(Arc::new(Layout::new(shape).unwrap())), scratch: Scratch::default() }
+    }
+
+    /// A fault as `kind at path: message`, after checking that it left no trace in the batch.
+    fn append(&mut self, bytes: impl AsRef<[u8]>) -> Result<Tally, String> {
+        let lengths = |batch: &Batch| -> Vec<_> {
+            batch
+                .leaves
+                .iter()
+                .map(|leaf| (leaf.values.len(), leaf.definitions.len(), leaf.repetitions.len()))
+                .collect()
+        };
+        let before = lengths(&self.batch);
+        self.decoder.append(bytes.as_ref(), &mut self.batch, &mut self.scratch).map_err(|fault| {
+            assert_eq!(lengths(&self.batch), before);
+            format!("{} at {}: {}", fault.kind().name(), fault.path(), fault.message())
+        })
+    }
+
+    fn row(&mut self, bytes: impl AsRef<[u8]>) -> Value {
+        self.append(bytes).unwrap();
+        self.rows().pop().unwrap()
+    }
+
+    fn fault(&mut self, bytes: impl AsRef<[u8]>) -> String {
+        self.append(bytes).unwrap_err()
+    }
+
+    /// Puts the rows together again from their levels, as any Parquet reader would.
+    fn rows(&self) -> Vec<Value> {
+        let layout = self.batch.layout();
+        let leaves = layout.leaves.iter().zip(&self.batch.leaves).map(|(leaf, buffer)| LeafReader {
+            values: PlainValues::new(&buffer.values, leaf.physical),
+            definitions: &buffer.definitions,
+            repetitions: &buffer.repetitions,
+        });
+        let mut leaves: Vec<_> = leaves.collect();
+        let rows = (0..self.batch.rows()).map(|_| assemble_struct(&layout.shape.columns, &mut leaves, 0, 0)).collect();
+        for leaf in &mut leaves {
+            assert!(leaf.values.next().is_none() && leaf.definitions.is_empty() && leaf.repetitions.is_empty());
+        }
+        rows
+    }
+}
+
+struct LeafReader<'a> {
+    values: PlainValues<'a>,
+    definitions: &'a [u8],
+    repetitions: &'a [u8],
+}
+
+impl LeafReader<'_> {
+    fn advance(&mut self) {
+        self.definitions.split_off_first();
+        self.repetitions.split_off_first();
+    }
+}
+
+fn leaf_count(column: &Column) -> usize {
+    column.children().iter().map(leaf_count).sum::<usize>().max(1)
+}
+
+fn assemble_struct(columns: &[Column], mut leaves: &mut [LeafReader], definition: u8, repetition: u8) -> Value {
+    let mut object = Map::new();
+    for column in columns {
+        let own = leaves.split_off_mut(..leaf_count(column)).unwrap();
+        object.insert(column.name.clone(), assemble(column, own, definition, repetition));
+    }
+    object.into()
+}
+
+/// A list comes as an array, and a map as an array of `key` and `value`.
+fn assemble(column: &Column, leaves: &mut [LeafReader], parent_definition: u8, repetition: u8) -> Value {
+    let definition = parent_definition + u8::from(!column.required);
+    let reached = leaves[0].definitions.first().copied().unwrap_or(0);
+    let ends_here =
+        reached < definition || (reached == definition && matches!(column.kind, Kind::List(_) | Kind::Map(_)));
+    if ends_here {
+        assert!(reached >= parent_definition && leaves.iter().all(|leaf| leaf.definitions[0] == reached));
+        leaves.iter_mut().for_each(LeafReader::advance);
+        return if reached < definition { Value::Null } else { json!([]) };
+    }
+    let item = |leaves: &mut [LeafReader]| match &column.kind {
+        Kind::List(element) => assemble(element, leaves, definition + 1, repetition + 1),
+        _ => assemble_struct(column.children(), leaves, definition + 1, repetition + 1),
+    };
+    match &column.kind {
+        Kind::Primitive(primitive) => {
+            leaves[0].advance();
+            primitive_json(*primitive, leaves[0].values.next().unwrap())
+        }
+        Kind::Struct(columns) => assemble_struct(columns, leaves, definition, repetition),
+        Kind::List(_) | Kind::Map(_) => {
+            let mut items = vec![item(leaves)];
+            while leaves[0].repetitions.first() == Some(&(repetition + 1)) {
+                assert!(leaves.iter().all(|leaf| leaf.repetitions[0] == repetition + 1));
+                items.push(item(leaves));
+            }
+            items.into()
+        }
+    }
+}
+
+/// Dates and times come as their counts, floats and decimals as text, and bytes as arrays.
+fn primitive_json(primitive: Primitive, bytes: &[u8]) -> Value {
+    let integer = match Physical::of(primitive) {
+        Physical::Int32 => i32::from_le_bytes(bytes.try_into().unwrap()).into(),
+        Physical::Int64 => i64::from_le_bytes(bytes.try_into().unwrap()).into(),
+        _ => num_bigint::BigInt::from_signed_bytes_be(bytes),
+    };
+    match primitive {
+        Primitive::Boolean => json!(bytes == [1]),
+        Primitive::Float => json!(format!("{:?}", f32::from_le_bytes(bytes.try_into().unwrap()))),
+        Primitive::Double => json!(format!("{:?}", f64::from_le_bytes(bytes.try_into().unwrap()))),
+        Primitive::Decimal { scale, .. } => json!(decimal_text(integer, scale)),
+        Primitive::String => json!(std::str::from_utf8(bytes).unwrap()),
+        Primitive::Uuid => json!(uuid::Uuid::from_slice(bytes).unwrap().to_string()),
+        Primitive::Fixed(_) | Primitive::Binary => json!(bytes),
+        _ => json!(i64::try_from(integer).unwrap()),
+    }
+}
+
+/// Feeds damaged copies of a message. Each must become a whole row or leave no trace.
+fn survives_damage(bench: &mut Bench, message: &[u8], random: &mut fastrand::Rng, copies: usize) {
+    for _ in 0..copies {
+        let mut bytes = message.to_vec();
+        let place = random.usize(..=bytes.len());
+        match random.u8(..4) {
+            0 => bytes.truncate(place),
+            1 => bytes.insert(place, random.u8(..)),
+            2 => drop(bytes.splice(place..place, message[random.usize(..=place)..place].to_vec())),
+            _ => bytes.iter_mut().skip(place).take(1).for_each(|byte| *byte = random.u8(..)),
+        }
+        let _ = bench.append(bytes);
+    }
+    assert_eq!(bench.rows().len(), bench.batch.rows());
+}

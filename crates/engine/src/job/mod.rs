@@ -105,7 +105,9 @@ impl Job {
         let service_url = service.parse().map_err(|error| ErrorKind::Usage.because(error))?;
         let topic = match topic.trim_matches('/') {
             "" => {
-                return Err(ErrorKind::Usage.because(format_args!("the URL names no topic; write {service_url}/orders")));
+                return Err(
+                    ErrorKind::Usage.because(format_args!("the URL names no topic; write {service_url}/orders"))
+                );
             }
             topic => topic.parse().map_err(|error| ErrorKind::Usage.because(error))?,
         };

@@ -96,9 +96,9 @@ impl Worker {
         drop(messages);
         self.shop.monitor.add_decoded(self.done.counts.read() - before);
 
-        self.rows = Some(rows);
-        for output in [&mut self.rows, &mut self.dead_letters].into_iter().flatten() {
-            commit.file_bytes.fetch_add(output.spill().await?, Relaxed);
+        commit.file_bytes.fetch_add(self.rows.insert(rows).spill().await?, Relaxed);
+        if let Some(dead_letters) = &mut self.dead_letters {
+            dead_letters.spill().await?;
         }
         Ok(())
     }

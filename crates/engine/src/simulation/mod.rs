@@ -1,1 +1,200 @@
+//! The real pipeline and committer, on simulated time, with a fault possible before and after every step.
+//!
+//! Several writers race on one table while they are killed, frozen and fed errors, and while another engine expires
+//! snapshots or rolls the table back. Then the faults stop, one writer finishes, and both tables are read.
+//! `FRAZIL_SEEDS=0..10000` runs more seeds, or just one that failed.
 
+mod faults;
+mod lake;
+mod topic;
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+use std::time::Duration;
+
+use frazil_table::{Cell, Table, dead_letters};
+use futures::future::join_all;
+use iceberg::spec::{MAIN_BRANCH, SnapshotReference, SnapshotRetention};
+use tokio::time::{sleep, timeout};
+use tokio_util::sync::CancellationToken;
+
+use self::faults::{Dice, Faults};
+use self::lake::Lake;
+use self::topic::{Fate, Topic};
+use crate::job::Job;
+use crate::pipeline::{Budget, Pipeline};
+use crate::{Error, Monitor};
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+enum Meddling {
+    Nothing,
+    Expiry,
+    Rollback,
+}
+
+struct World {
+    dice: Arc<Dice>,
+    lake: Lake,
+    job: Job,
+    meddling: Meddling,
+}
+
+impl World {
+    fn new(seed: u64, lake: Lake) -> Self {
+        let mut job = Job::for_sync("pulsar://unused/t", "unused").unwrap();
+        job.checkpoint_interval = Duration::from_secs(1);
+        let meddling = [Meddling::Nothing, Meddling::Expiry, Meddling::Rollback][seed as usize % 3];
+        Self { dice: Dice::new(seed), lake, job, meddling }
+    }
+
+    /// One process, until it ends or is killed.
+    async fn process(&self, stop: CancellationToken) -> Option<Result<(), Error>> {
+        let faults = Faults { dice: self.dice.clone(), killed: CancellationToken::new() };
+        let (lake, name, may_go_back) =
+            (self.lake.clone(), self.job.sink.table.clone(), self.meddling == Meddling::Rollback);
+        let on_acknowledge = Box::new(move |acknowledged: &frazil_table::Coverage| {
+            let stored = lake.current(&name).unwrap().metadata.properties().get("frazil.progress").cloned();
+            let stored: serde_json::Value = serde_json::from_str(stored.as_deref().unwrap_or("{}")).unwrap();
+            for (key, ranges) in acknowledged.iter().filter(|_| !may_go_back && !lake.is_unfenced) {
+                let committed =
+                    stored["coverage"]["default"]["t"][key.partition.to_string()][0]["to"]["at"].as_str().unwrap();
+                assert!(ranges[0].to.at <= committed.parse().unwrap(), "acknowledged before the commit");
+            }
+        });
+        let topic = Topic { faults: faults.clone(), rejects_disputed: self.dice.below(2) == 0, on_acknowledge };
+        // So small that pages, row groups and commits by size all happen.
+        let budget = Budget {
+            workers: 1 + self.dice.below(3) as usize,
+            batch_bytes: 100,
+            row_group_bytes: 200,
+            small_commit_bytes: 4,
+            file_bytes: 400,
+            ..Budget::divide(&self.job)
+        };
+        let catalog = self.lake.catalog(faults.clone());
+        let pipeline = Pipeline::new(&self.job, budget, Arc::new(topic), catalog, Arc::<Monitor>::default(), stop);
+        faults.killed.run_until_cancelled(pipeline.run()).await.map(|outcome| outcome.map(drop))
+    }
+
+    /// A machine on which the job is started again and again, and sometimes asked to stop.
+    async fn machine(&self) {
+        loop {
+            let stop = CancellationToken::new();
+            let interrupt = async {
+                sleep(Duration::from_millis(self.dice.below(40_000))).await;
+                stop.cancel();
+                std::future::pending().await
+            };
+            let outcome =
+                tokio::select! { biased; outcome = self.process(stop.clone()) => outcome, never = interrupt => never };
+            match outcome {
+                Some(Ok(())) if !stop.is_cancelled() => return,
+                Some(Err(error)) => {
+                    assert!(stop.is_cancelled() || self.lake.is_unfenced, "an outage ended the job: {error}")
+                }
+                _ => sleep(Duration::from_millis(self.dice.below(2000))).await,
+            }
+        }
+    }
+
+    async fn other_engine(&self) {
+        let (catalog, name) = (self.lake.catalog(Faults::default()), &self.job.sink.table);
+        for _ in 0..4 {
+            sleep(Duration::from_millis(self.dice.below(8000))).await;
+            let Some(base) = self.lake.current(name) else { continue };
+            let parent = |id: &i64| base.metadata.snapshot_by_id(*id)?.parent_snapshot_id();
+            let older: Vec<_> = std::iter::successors(base.metadata.current_snapshot_id(), parent).skip(1).collect();
+            let next = base.metadata.as_ref().clone().into_builder(None);
+            let next = match (self.meddling, older.get(self.dice.below(3) as usize)) {
+                (Meddling::Expiry, _) => next.remove_snapshots(&older),
+                (Meddling::Rollback, Some(id)) => {
+                    self.dice.note("rollback");
+                    next.set_ref(MAIN_BRANCH, SnapshotReference::new(*id, SnapshotRetention::branch(None, None, None)))
+                        .unwrap()
+                }
+                _ => continue,
+            };
+            let _ = catalog.swap(name, Some(&base), next.build().unwrap()).await.unwrap();
+        }
+    }
+
+    async fn run(&self) -> Result<(), String> {
+        self.dice.set_rate(0.002 + self.dice.below(10) as f64 / 1000.0);
+        let machines = join_all((0..1 + self.dice.below(3)).map(|_| self.machine()));
+        let _ = timeout(Duration::from_secs(120), futures::future::join(machines, self.other_engine())).await;
+        self.dice.set_rate(0.0);
+        let last = timeout(Duration::from_secs(600), self.process(CancellationToken::new())).await;
+        last.map_err(|_| "the last writer did not finish")?.unwrap().map_err(|error| error.to_string())?;
+        self.check().await.map_err(|error| error.to_string())?
+    }
+
+    async fn check(&self) -> Result<Result<(), String>, frazil_table::Error> {
+        let table = Table::load(&self.lake.catalog(Faults::default()), &self.job.sink.table).await?.unwrap();
+        let mut found = BTreeMap::<i64, Vec<Fate>>::new();
+        let rows = table.head(usize::MAX).await?;
+        for row in &rows {
+            let id = row[0].integer().unwrap();
+            let filled = table.shape().columns.iter().zip(row).skip(1).filter(|(_, cell)| **cell != Cell::Null);
+            let filled: Vec<_> = filled.map(|(column, cell)| (column.name.clone(), cell.integer())).collect();
+            if filled != [(topic::extra_column(topic::version(id)), Some(id))] {
+                return Ok(Err(format!("row {id} has {filled:?}")));
+            }
+            found.entry(id).or_default().push(Fate::Row);
+        }
+        assert_eq!(table.totals().rows, Some(rows.len() as u64));
+        let note = |letter: dead_letters::DeadLetter| {
+            assert_eq!(letter.envelope.headers, [(b"k".to_vec(), Some(b"v".to_vec())), (b"k".to_vec(), None)]);
+            found.entry(letter.position.parse().unwrap()).or_default().push(Fate::DeadLetter);
+        };
+        dead_letters::for_each(&dead_letters::load(&table).await?.unwrap(), note).await?;
+        let is_wrong = |id: &i64| match (topic::fate(*id), found.get(id).map_or(&[][..], Vec::as_slice)) {
+            (Fate::Tombstone, []) | (Fate::Disputed, [_]) => false,
+            (fate, places) => places != [fate],
+        };
+        Ok(topic::ids().find(is_wrong).map_or(Ok(()), |id| Err(format!("message {id} ended as {:?}", found.get(&id)))))
+    }
+}
+
+fn simulate(seed: u64, lake: Lake) -> (Result<(), String>, Vec<String>) {
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_time().start_paused(true).build().unwrap();
+    let world = World::new(seed, lake);
+    (runtime.block_on(world.run()), world.dice.log())
+}
+
+#[test]
+fn every_message_ends_in_exactly_one_of_the_two_tables() {
+    let seeds = std::env::var("FRAZIL_SEEDS").ok().map(|range| {
+        let (from, to) = range.split_once("..").expect("FRAZIL_SEEDS looks like 0..100");
+        from.parse().unwrap()..to.parse().unwrap()
+    });
+    let mut happened = BTreeSet::new();
+    for seed in seeds.clone().unwrap_or(0..60) {
+        let (outcome, log) = simulate(seed, Lake::default());
+        assert_eq!(outcome, Ok(()), "seed {seed}, after {log:#?}");
+        happened.extend(log);
+    }
+    let steps = ["load", "swap", "write", "create", "close", "read", "delete", "delivery", "schema", "acknowledgement"];
+    let points = steps.iter().flat_map(|step| [format!("before {step}"), format!("after {step}")]);
+    for event in
+        points.chain(["error after swap", "kill after swap", "a delayed swap lands", "rollback"].map(str::to_owned))
+    {
+        assert!(seeds.is_some() || happened.iter().any(|fault| fault.ends_with(&event)), "no seed had: {event}");
+    }
+}
+
+#[test]
+fn equal_seeds_give_equal_runs() {
+    for seed in [0, 1, 3, 4] {
+        assert_eq!(simulate(seed, Lake::default()), simulate(seed, Lake::default()));
+    }
+}
+
+#[test]
+fn the_checks_notice_a_catalog_that_does_not_compare_before_it_swaps() {
+    let unfenced = || {
+        let mut lake = Lake::default();
+        lake.is_unfenced = true;
+        lake
+    };
+    assert!((0..60).any(|seed| simulate(seed, unfenced()).0.is_err_and(|why| why.starts_with("message"))));
+}

@@ -25,7 +25,7 @@ const REWRITE_BYTES: usize = 4 << 20;
 
 /// The dead-letter table's property.
 #[derive(Debug, Serialize, Deserialize)]
-struct Published {
+pub(crate) struct Published {
     /// The main table.
     table: Uuid,
     published: u64,
