@@ -13,12 +13,19 @@ pub(super) struct Dice {
     state: Mutex<State>,
 }
 
-#[derive(Debug, Default)]
+#[derive(Debug)]
 struct State {
     random: Rng,
     /// The chance of a fault at each step.
     rate: f64,
     log: Vec<String>,
+}
+
+/// No faults, but still delays, and so still a seed.
+impl Default for State {
+    fn default() -> Self {
+        Self { random: Rng::with_seed(0), rate: 0.0, log: Vec::new() }
+    }
 }
 
 impl Dice {

@@ -1,0 +1,69 @@
+"""Builds and starts the Java programs in peers/: the workload's loader, and the pipeline that Frazil is compared to."""
+
+import functools
+import hashlib
+import os
+import shutil
+import subprocess
+import tempfile
+import zipfile
+from pathlib import Path
+
+PEERS = Path(__file__).resolve().parent / "peers"
+AVSC = PEERS / "orders.avsc"
+CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "frazil-testbed"
+OPENED = (
+    "java.io java.lang java.lang.invoke java.net java.nio java.util java.util.concurrent java.util.zip "
+    "jdk.internal.misc sun.net sun.nio.ch sun.util.calendar"
+)
+
+
+def call(*command: object) -> str:
+    done = subprocess.run([str(word) for word in command], stdout=subprocess.PIPE, text=True)
+    if done.returncode:
+        raise SystemExit(f"{done.stdout}{command[0]} failed with status {done.returncode}")
+    return done.stdout
+
+
+def cached(name: str, inputs: list[Path]) -> Path:
+    return CACHE / f"peers-java-{name}-{hashlib.sha256(b''.join(map(Path.read_bytes, inputs))).hexdigest()[:12]}"
+
+
+@functools.cache
+def classpath() -> str:
+    """Fetches the jars and compiles the sources, each only when its inputs have changed."""
+    pom, proto = PEERS / "java" / "pom.xml", PEERS / "orders.proto"
+    jars = cached("jars", [pom])
+    if not jars.exists():
+        part = jars.with_suffix(".part")
+        part.mkdir(parents=True, exist_ok=True)
+        goal = ["dependency:copy-dependencies", "-DincludeScope=runtime", "-DoutputDirectory=."]
+        call("mvn", "-B", "-q", "-f", shutil.copyfile(pom, part / "pom.xml"), *goal)
+        part.rename(jars)
+    sources = sorted((PEERS / "java").glob("*.java"))
+    classes = cached("classes", [pom, proto, *sources])
+    if not classes.exists():
+        part = Path(tempfile.mkdtemp(prefix=classes.name, suffix=".part", dir=CACHE))
+        protoc = next(jars.glob("protoc-*.exe"))
+        protoc.chmod(0o755)
+        with zipfile.ZipFile(next(jars.glob("protobuf-java-*.jar"))) as jar:
+            jar.extract("google/protobuf/timestamp.proto", part)
+        call(protoc, f"-I{PEERS}", f"-I{part}", f"--java_out={part}", proto)
+        generated = list(part.rglob("*.java"))
+        call("javac", "-encoding", "UTF-8", "-proc:none", "-cp", f"{jars}/*", "-d", part, *sources, *generated)
+        part.rename(classes)
+    return f"{classes}:{jars}/*"
+
+
+def java(heap_mib: int, *arguments: object) -> list[str]:
+    return [
+        "java",
+        f"-Xmx{heap_mib}m",
+        "-XX:+UseParallelGC",
+        "-XX:+ExitOnOutOfMemoryError",
+        *(f"--add-opens=java.base/{package}=ALL-UNNAMED" for package in OPENED.split()),
+        "-Dorg.slf4j.simpleLogger.defaultLogLevel=error",
+        "-cp",
+        classpath(),
+        *map(str, arguments),
+    ]

@@ -1,0 +1,88 @@
+"""The testbed's Pulsar, its admin API, and its Java client."""
+
+import base64
+import json
+import os
+import subprocess
+import time
+import urllib.request
+from collections.abc import Callable, Iterable
+from pathlib import Path
+from typing import Any
+
+INTEROP = Path(__file__).resolve().parent.parent
+
+
+def testbed(*arguments: str) -> str:
+    command = [INTEROP / "testbed" / "testbed", *arguments]
+    return subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True).stdout.strip()
+
+
+def compile_java(service: str, sources: Iterable[Path], folder: Path) -> str:
+    """Gives the class path for running them."""
+    jars = testbed("classpath", service)
+    subprocess.run(["javac", "-proc:none", "-encoding", "UTF-8", "-cp", jars, "-d", folder, *sources], check=True)
+    return f"{folder}:{jars}"
+
+
+def eventually(condition: Callable[[], object], seconds: float = 90) -> None:
+    deadline = time.monotonic() + seconds
+    while not condition():
+        if time.monotonic() > deadline:
+            raise TimeoutError(f"not so after {seconds} s")
+        time.sleep(0.1)
+
+
+class Broker:
+    def __init__(self) -> None:
+        offset = int(os.environ["TESTBED_OFFSET"])
+        self.port = 6650 + offset
+        self.url = f"pulsar://127.0.0.1:{self.port}"
+        self.admin_url = f"http://127.0.0.1:{8080 + offset}"
+
+    def admin(self, method: str, route: str, body: object = None) -> Any:
+        data = None if body is None else json.dumps(body).encode()
+        headers = {"Content-Type": "application/json", "Accept": "application/json"}
+        request = urllib.request.Request(f"{self.admin_url}/admin/v2/{route}", data, headers, method=method)
+        with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(request, timeout=120) as answer:
+            return json.loads(answer.read() or "null")
+
+    def topic(self, method: str, topic: str, route: str = "", body: object = None) -> Any:
+        """`topic` is `tenant/namespace/name`."""
+        return self.admin(method, f"persistent/{topic}{route}", body)
+
+    def mark(self, topic: str, subscription: str) -> str:
+        return str(self.topic("GET", topic, "/internalStats")["cursors"][subscription]["markDeletePosition"])
+
+    def ledgers(self, topic: str) -> list[int]:
+        return [ledger["ledgerId"] for ledger in self.topic("GET", topic, "/internalStats")["ledgers"]]
+
+    def roll_over(self, topic: str) -> None:
+        """Closes the current ledger, and deletes those that retention lets go."""
+        self.topic("PUT", topic, "/unload")
+        self.topic("POST", topic, "/trim")
+
+
+class JavaClient:
+    """One JVM for all tests, since it takes seconds to start."""
+
+    def __init__(self, broker: Broker, folder: Path) -> None:
+        classpath = compile_java("pulsar", (INTEROP / "java").glob("*.java"), folder)
+        opens = [f"--add-opens=java.base/{name}=ALL-UNNAMED" for name in ("java.util", "java.time", "sun.net")]
+        command = ["java", "-Xmx1g", "-XX:TieredStopAtLevel=1", *opens, "-cp", classpath, "Produce", broker.url]
+        self.process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True)
+
+    def request(self, **request: object) -> None:
+        assert self.process.stdin and self.process.stdout
+        print(json.dumps(request), file=self.process.stdin, flush=True)
+        if "ok\n" not in iter(self.process.stdout.readline, ""):
+            raise RuntimeError("the Java client has failed")
+
+    def send(self, topic: str, type: str, schema: object, values: Iterable[bytes | None], **options: object) -> None:
+        """Options: `batch` and `chunk` (sizes), `compression`, `key`, and `transaction` (commit, abort or open)."""
+        encoded = [None if value is None else base64.b64encode(value).decode() for value in values]
+        self.request(topic=topic, type=type, schema=json.dumps(schema), values=encoded, **options)
+
+    def close(self) -> None:
+        self.process.kill()
+        self.process.communicate()

@@ -1,0 +1,97 @@
+"""The binary under test, with one lake and one topic."""
+
+import json
+import os
+import signal
+import subprocess
+from pathlib import Path
+from typing import Any
+
+from support.broker import Broker, eventually
+
+Finished = subprocess.CompletedProcess[str]
+
+
+class Running:
+    def __init__(self, command: list[str], log: Path, **options: Any) -> None:
+        self.log = log
+        with log.open("w") as output:
+            self.process = subprocess.Popen(command, stdout=subprocess.PIPE, stderr=output, text=True, **options)
+
+    def wait_for_log(self, text: str) -> None:
+        eventually(lambda: text in self.log.read_text() or self.process.poll() is not None)
+        assert text in self.log.read_text(), self.log.read_text()
+
+    def wait(self, status: int = 0) -> Any:
+        """Gives the closing line of JSON."""
+        output, _ = self.process.communicate(timeout=180)
+        assert self.process.returncode == status, self.log.read_text()
+        return json.loads(output.splitlines()[-1])
+
+    def stop(self, how: signal.Signals = signal.SIGTERM) -> Any:
+        self.process.send_signal(how)
+        return self.wait()
+
+    def kill(self) -> None:
+        self.process.kill()
+        self.process.wait()
+
+
+class Frazil:
+    def __init__(self, broker: Broker, topic: str, folder: Path) -> None:
+        self.binary = os.environ["FRAZIL"]
+        self.broker = broker
+        self.topic = topic
+        self.folder = folder
+        self.lake = folder / "lake"
+        self.started: list[Running] = []
+        self.jobs = 0
+
+    def call(self, *arguments: object, status: int = 0, **options: Any) -> Finished:
+        command = [self.binary, *map(str, arguments)]
+        done = subprocess.run(command, capture_output=True, text=True, timeout=180, **options)
+        assert done.returncode == status, done.stderr
+        return done
+
+    def sync_arguments(self, *flags: object) -> list[object]:
+        return ["sync", f"{self.broker.url}/{self.topic}", "--to", self.lake, "--table", "t", *flags]
+
+    def sync(self, *flags: object, status: int = 0, **options: Any) -> Any:
+        """Gives the closing line of JSON."""
+        return json.loads(self.call(*self.sync_arguments("--json", *flags), status=status, **options).stdout)
+
+    def start(self, *arguments: object, **options: Any) -> Running:
+        log = self.folder / f"{len(self.started)}.log"
+        self.started.append(Running([self.binary, *map(str, arguments), "--json"], log, **options))
+        return self.started[-1]
+
+    def follow(self, *flags: object, interval: str = "200ms") -> Running:
+        running = self.start(*self.sync_arguments("--follow", "--checkpoint-interval", interval, *flags))
+        running.wait_for_log("reading")
+        return running
+
+    def job(self, source: str = "", env: str = "", table: str = "t") -> Path:
+        """A bounded job from the earliest message. Later options override earlier ones."""
+        self.jobs += 1
+        path = self.folder / f"{self.jobs}.conf"
+        path.write_text(f"""
+            env {{ checkpoint.interval = 200ms, {env} }}
+            source {{ Pulsar {{
+                topic = "{self.topic}", subscription.name = lake
+                client.service-url = "{self.broker.url}", admin.service-url = "{self.broker.admin_url}"
+                cursor.startup.mode = EARLIEST, cursor.stop.mode = LATEST
+                {source}
+            }} }}
+            sink {{ Iceberg {{ warehouse = "{self.lake}", table = {table} }} }}""")
+        return path
+
+    def run(self, source: str = "", status: int = 0) -> Any:
+        return json.loads(self.call("run", self.job(source), "--json", status=status).stdout)
+
+    def show(self) -> Any:
+        """Nothing if there is no table yet."""
+        done = subprocess.run([self.binary, "table", "show", self.lake, "t", "--json"], capture_output=True, text=True)
+        return json.loads(done.stdout or "{}")
+
+    def wait_for_rows(self, rows: int) -> None:
+        eventually(lambda: self.show().get("rows", 0) >= rows)

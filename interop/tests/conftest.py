@@ -1,0 +1,77 @@
+import os
+import uuid
+
+import pulsar
+import pytest
+
+from support import events
+from support.broker import Broker, JavaClient, testbed
+from support.frazil import Frazil
+from support.readers import JavaReader, Lake
+
+
+@pytest.fixture(scope="session")
+def broker(tmp_path_factory):
+    """A broker of the tests' own, beside any that the quickstart or the benchmark has left running."""
+    os.environ["TESTBED_OFFSET"] = os.environ.get("FRAZIL_TEST_OFFSET", "200")
+    os.environ["TESTBED_DIR"] = str(tmp_path_factory.mktemp("testbed"))
+    try:
+        testbed("up", "pulsar")
+        broker = Broker()
+        broker.admin("PUT", "namespaces/public/fleeting", {})
+        no_retention = {"retentionTimeInMinutes": 0, "retentionSizeInMB": 0}
+        broker.admin("POST", "namespaces/public/fleeting/retention", no_retention)
+        broker.admin("PUT", "namespaces/public/default/schemaCompatibilityStrategy", "ALWAYS_COMPATIBLE")
+        yield broker
+    finally:
+        testbed("reset", "pulsar")
+
+
+@pytest.fixture(scope="session")
+def java(broker, tmp_path_factory):
+    client = JavaClient(broker, tmp_path_factory.mktemp("producer"))
+    yield client
+    client.close()
+
+
+@pytest.fixture(scope="session")
+def java_reader(tmp_path_factory):
+    return JavaReader(tmp_path_factory.mktemp("reader"))
+
+
+@pytest.fixture
+def python_client(broker):
+    client = pulsar.Client(broker.url, logger=pulsar.ConsoleLogger(pulsar.LoggerLevel.Error))
+    yield client
+    client.close()
+
+
+@pytest.fixture
+def topic(request):
+    """A name that is not in use. A test marked `fleeting` gets one with no retention."""
+    namespace = "fleeting" if request.node.get_closest_marker("fleeting") else "default"
+    return f"public/{namespace}/t{uuid.uuid4().hex[:12]}"
+
+
+@pytest.fixture
+def frazil(broker, topic, tmp_path):
+    frazil = Frazil(broker, topic, tmp_path)
+    yield frazil
+    for running in frazil.started:
+        running.kill()
+        print(f"--- {running.log.name}\n{running.log.read_text()}")
+
+
+@pytest.fixture
+def lake(frazil):
+    return Lake(frazil.lake)
+
+
+@pytest.fixture
+def send(java, topic):
+    """Sends events with the Java client: numbers as `events.mixed` makes them, or else bytes."""
+
+    def send(values, to=topic, **options):
+        java.send(to, "JSON", events.SCHEMA, events.mixed(values) if isinstance(values, range) else values, **options)
+
+    return send
