@@ -11,10 +11,12 @@ from pathlib import Path
 from typing import Any
 
 INTEROP = Path(__file__).resolve().parent.parent
+# Small, so that ledgers roll over under connected readers.
+LEDGER_ENTRIES = 500
 
 
 def testbed(*arguments: str) -> str:
-    command = [INTEROP / "testbed" / "testbed", *arguments]
+    command = [str(INTEROP / "testbed" / "testbed"), *arguments]
     return subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True).stdout.strip()
 
 

@@ -5,7 +5,7 @@ import pulsar
 import pytest
 
 from support import events
-from support.broker import Broker, JavaClient, testbed
+from support.broker import LEDGER_ENTRIES, Broker, JavaClient, testbed
 from support.frazil import Frazil
 from support.readers import JavaReader, Lake
 
@@ -15,6 +15,8 @@ def broker(tmp_path_factory):
     """A broker of the tests' own, beside any that the quickstart or the benchmark has left running."""
     os.environ["TESTBED_OFFSET"] = os.environ.get("FRAZIL_TEST_OFFSET", "200")
     os.environ["TESTBED_DIR"] = str(tmp_path_factory.mktemp("testbed"))
+    settings = [f"managedLedgerMaxEntriesPerLedger={LEDGER_ENTRIES}", "managedLedgerMinLedgerRolloverTimeMinutes=0"]
+    os.environ["PULSAR_EXTRA_CONF"] = "\n".join(settings)
     try:
         testbed("up", "pulsar")
         broker = Broker()

@@ -5,7 +5,7 @@ import time
 
 import pytest
 
-from support.broker import eventually
+from support.broker import LEDGER_ENTRIES, eventually
 from support.events import assert_exactly_once, event, good
 
 FOLLOW = "cursor.stop.mode = NEVER"
@@ -87,25 +87,31 @@ def test_data_lost_to_retention_stops_the_job_until_the_loss_is_accepted(broker,
     assert f'"gaps":[["{ledger}:10",' in lake.table().current_snapshot().summary["frazil.commit"]
 
 
-def test_a_truncated_topic_of_which_nothing_was_missed_is_no_alarm(broker, send, topic, frazil):
+@pytest.mark.fleeting
+def test_a_trimmed_topic_of_which_nothing_was_missed_is_no_alarm(broker, send, topic, frazil):
     send(range(10))
     frazil.sync()
     ledger = broker.ledgers(topic)[0]
-    broker.topic("DELETE", topic, "/truncate")
-    eventually(lambda: ledger not in broker.ledgers(topic))
-    assert broker.topic("GET", topic, "/internalStats")["lastConfirmedEntry"] == f"{ledger}:9"
+    broker.roll_over(topic)
+    eventually(lambda: broker.topic("POST", topic, "/trim") or ledger not in broker.ledgers(topic))
     assert frazil.sync()["read"] == 0
 
 
+def truncate(broker, topic):
+    """Only closed ledgers are deleted."""
+    ledger = broker.ledgers(topic)[0]
+    eventually(lambda: broker.topic("DELETE", topic, "/truncate") or ledger not in broker.ledgers(topic), 20)
+
+
 def test_a_truncation_under_a_reader_that_has_caught_up_is_no_alarm(broker, send, topic, frazil, lake):
-    send(range(10))
+    send(range(LEDGER_ENTRIES))
     running = frazil.follow()
-    frazil.wait_for_rows(9)
-    broker.topic("DELETE", topic, "/truncate")
-    send(range(10, 20))
-    frazil.wait_for_rows(len(good(range(20))))
+    frazil.wait_for_rows(len(good(range(LEDGER_ENTRIES))))
+    truncate(broker, topic)
+    send(range(LEDGER_ENTRIES, 520))
+    eventually(lambda: running.process.poll() is not None or frazil.show()["rows"] == len(good(range(520))))
     running.stop()
-    assert_exactly_once(lake, range(20))
+    assert_exactly_once(lake, range(520))
 
 
 def behind(frazil, send):
@@ -134,8 +140,9 @@ def test_expiry_that_moves_a_connected_reader_skips_nothing_that_is_retained(bro
 
 def test_a_truncation_under_a_connected_reader_that_is_behind_stops_the_job(broker, send, topic, frazil, lake):
     running = behind(frazil, send)
-    broker.topic("DELETE", topic, "/truncate")
-    send([event(200)])
+    send([event(id) for id in range(200, LEDGER_ENTRIES + 10)])
+    truncate(broker, topic)
+    send([event(1000)])
     running.process.send_signal(signal.SIGCONT)
     assert "possibly lost" in running.wait(status=3)["error"]
     assert lake.ids() == list(range(len(lake.ids())))
@@ -162,3 +169,51 @@ def test_a_log_with_the_same_ids_but_other_entries_is_another_cluster(send, fraz
     assert "the topic or the cluster was replaced" in frazil.sync(status=3)["error"]
     assert [frazil.sync("--on-data-loss", "continue")["read"], frazil.sync()["read"]] == [10, 0]
     assert frazil.show()["positions"][0]["ranges"][0]["to"].startswith("1/")
+
+
+def test_a_topic_that_was_made_again_with_other_partitions_stops_the_job(broker, send, topic, frazil):
+    send(range(10))
+    frazil.sync()
+    broker.topic("DELETE", topic, "?force=true")
+    broker.topic("PUT", topic, "/partitions", 2)
+    send(range(10, 20))
+    assert "made again with other partitions" in frazil.sync(status=3)["error"]
+    assert frazil.sync("--on-data-loss", "continue")["read"] == 10
+
+
+@pytest.mark.fleeting
+@pytest.mark.parametrize("trimmed", [False, True])
+def test_a_rollback_of_a_partitions_first_commit_needs_its_first_entry(broker, send, topic, frazil, lake, trimmed):
+    broker.topic("PUT", topic, "/partitions", 2)
+    second = f"{topic}-partition-1"
+    send(range(10), to=f"{topic}-partition-0")
+    frazil.sync()
+    kept = lake.table().current_snapshot()
+    send(range(10, 30), to=second)
+    frazil.sync()
+    lake.table().manage_snapshots().rollback_to_snapshot(kept.snapshot_id).commit()
+    if trimmed:
+        trim_away(broker, second, broker.ledgers(second)[0])
+        assert "possibly lost" in frazil.sync(status=3)["error"]
+    else:
+        assert frazil.sync()["read"] == 20
+        assert_exactly_once(lake, range(30))
+
+
+@pytest.mark.fleeting
+def test_what_another_writer_has_committed_is_no_loss_to_a_frozen_one(broker, send, topic, frazil, lake):
+    send(range(10))
+    frozen = frazil.start("run", frazil.job(FOLLOW))
+    eventually(lambda: frazil.show().get("rows") and entry_of(broker.mark(topic, "lake")) == 8)
+    frozen.process.send_signal(signal.SIGSTOP)
+    ledger = broker.ledgers(topic)[0]
+    broker.roll_over(topic)
+    send(range(10, 20))
+    frazil.run()
+    trim_away(broker, topic, ledger)
+    frozen.process.send_signal(signal.SIGCONT)
+    frozen.wait_for_log("another writer has read further")
+    send(range(20, 30))
+    frazil.wait_for_rows(len(good(range(30))))
+    frozen.stop()
+    assert_exactly_once(lake, range(30))

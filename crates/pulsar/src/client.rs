@@ -17,13 +17,14 @@ const CONCURRENT_SUBSCRIBES: usize = 32;
 
 /// An address to dial, and the broker behind it if it is a proxy.
 type Route = (String, Option<String>);
+/// Each route has a lock of its own, so that dialling a dead broker holds up no other.
+type Slot = Arc<Mutex<Option<Arc<Connection>>>>;
 
 #[derive(Debug)]
 pub struct Client {
     url: ServiceUrl,
     budget: Arc<ReceiveBudget>,
-    /// Each route has a lock of its own, so that dialling a dead broker holds up no other.
-    connections: Mutex<HashMap<Route, Arc<Mutex<Option<Arc<Connection>>>>>>,
+    connections: Mutex<HashMap<Route, Slot>>,
     subscribing: Semaphore,
 }
 

@@ -221,6 +221,14 @@ impl Pipeline {
             worked = worked.and(outcome.map_err(Error::from).flatten());
         }
         target.delete(&strays.take_all()).await;
+        if read.as_ref().is_err_and(|error| error.kind == ErrorKind::Stopped) {
+            // What looks like a loss may have been read, committed and acknowledged by another writer.
+            let known = table.coverage().clone();
+            table.refresh().await?;
+            if *table.coverage() != known {
+                return Ok(Outcome::Refused("another writer has read further".to_owned()));
+            }
+        }
         match committed? {
             Outcome::Landed => worked.and(dispatched).and(read).map(|()| Outcome::Landed),
             refused => Ok(refused),

@@ -118,11 +118,11 @@ impl<'a> Iterator for Messages<'a> {
     #[inline]
     fn next(&mut self) -> Option<Message<'a>> {
         while self.next_index < self.count {
-            let Some((header, size, payload, rest)) = split_message(self.rest) else {
+            let Some((header, size, payload)) = take_message(&mut self.rest) else {
                 return Some(self.damaged_rest("are cut short"));
             };
             let batch_index = Some(self.next_index);
-            (self.rest, self.next_index) = (rest, self.next_index + 1);
+            self.next_index += 1;
             if !size.compacted_out {
                 let value = (!size.null_value).then_some(payload);
                 return Some(Message { entry: self.entry, batch_index, value, damage: None, header: Some(header) });
@@ -143,11 +143,13 @@ impl<'a> Messages<'a> {
     }
 }
 
+/// Takes a header and a payload off the front, if both are whole.
 #[inline]
-fn split_message(bytes: &[u8]) -> Option<(&[u8], BatchedSize, &[u8], &[u8])> {
+fn take_message<'a>(bytes: &mut &'a [u8]) -> Option<(&'a [u8], BatchedSize, &'a [u8])> {
     let (header_size, rest) = bytes.split_first_chunk()?;
     let (header, rest) = rest.split_at_checked(u32::from_be_bytes(*header_size) as usize)?;
     let size = BatchedSize::decode(header).ok()?;
     let (payload, rest) = rest.split_at_checked(usize::try_from(size.payload_size).ok()?)?;
-    Some((header, size, payload, rest))
+    *bytes = rest;
+    Some((header, size, payload))
 }

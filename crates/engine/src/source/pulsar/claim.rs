@@ -4,7 +4,6 @@
 //! whoever holds it also takes the one named after the subscription alone. So a job that finds the first taken has
 //! company that writes the same table, and a job that finds only the second taken does not.
 
-use std::sync::Arc;
 use std::time::Duration;
 
 use frazil_pulsar::{Consumer, Refusal, Subscription};
@@ -20,7 +19,7 @@ const RENEWAL_INTERVAL: Duration = Duration::from_secs(2);
 const TRIES: u32 = 5;
 
 pub(super) struct Claim {
-    partition: Arc<Partition>,
+    partition: Partition,
     subscription: String,
     table: Uuid,
     /// None while another job for the same table holds them.
@@ -28,7 +27,7 @@ pub(super) struct Claim {
 }
 
 impl Claim {
-    pub async fn take(partition: Arc<Partition>, subscription: &str, table: Uuid) -> Result<Self, Error> {
+    pub async fn take(partition: Partition, subscription: &str, table: Uuid) -> Result<Self, Error> {
         let claim = Self { partition, subscription: subscription.to_owned(), table, locks: Mutex::default() };
         claim.renew().await.map(|()| claim)
     }

@@ -9,6 +9,7 @@ mod entries;
 mod partition;
 mod reader;
 
+use std::convert::Infallible;
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
@@ -18,28 +19,32 @@ use frazil_columns::SchemaVersion;
 use frazil_pulsar::{Client, EntryId, ReceiveBudget, Refusal, SchemaInfo, SchemaType, TopicName};
 use frazil_schema::avro::{self, Payload};
 use frazil_schema::protobuf;
-use frazil_table::{Advance, ByPartition, Coverage, Cut, Origin, Position};
+use frazil_table::{Advance, ByPartition, Coverage, Cut, Origin, PartitionKey, Position};
 use futures::future::{join_all, try_join_all};
 use tokio::sync::{OnceCell, Semaphore, mpsc};
 use tokio::task::JoinSet;
-use tokio::time::Instant;
+use tokio::time::{Instant, sleep};
 use uuid::Uuid;
 
 use self::claim::Claim;
 use self::entries::position_of;
 use self::partition::Partition;
 use super::{Delivery, SchemaKey, Source, WriterSchema};
-use crate::job::{Job, PulsarOptions, StartMode};
+use crate::job::{DataLossPolicy, Job, PulsarOptions, StartMode};
 use crate::pipeline::Budget;
 use crate::{Error, ErrorKind, Monitor};
 
 /// A thousand partitions lose their broker together, and one line says it all.
 const WARNING_INTERVAL: Duration = Duration::from_secs(5);
+const PARTITION_CHECK_INTERVAL: Duration = Duration::from_secs(60);
 
 pub(crate) struct PulsarSource {
     shared: Arc<Shared>,
     /// The topic's full name, without a partition.
     topic: String,
+    /// Of the whole topic. Zero if it has none.
+    partition_count: u32,
+    /// Those that this job reads.
     partitions: Vec<Arc<Partition>>,
     claim: OnceCell<Claim>,
     acknowledges_last_entry: OnceCell<bool>,
@@ -59,6 +64,16 @@ struct Shared {
 }
 
 impl Shared {
+    fn accept_loss(&self, what: &str) -> Result<(), Error> {
+        if self.options.on_data_loss == DataLossPolicy::Fail {
+            return Err(
+                ErrorKind::Stopped.because(format_args!("{what}; to go on without them, set on-data-loss to continue"))
+            );
+        }
+        tracing::warn!("{what}; going on without them, since on-data-loss is continue");
+        Ok(())
+    }
+
     fn warn_of_outage(&self, error: &Error) {
         let mut last = self.last_warning.lock().unwrap_or_else(PoisonError::into_inner);
         if last.is_none_or(|last| last.elapsed() >= WARNING_INTERVAL) {
@@ -99,6 +114,7 @@ impl PulsarSource {
         Ok(Self {
             shared,
             topic: topic.to_string(),
+            partition_count: count,
             partitions,
             claim: OnceCell::new(),
             acknowledges_last_entry: OnceCell::new(),
@@ -119,6 +135,37 @@ impl PulsarSource {
             Err(error) => {
                 tracing::warn!("{error}; if the topic has a backlog quota by age, set ack-last-entry = true");
                 false
+            }
+        }
+    }
+
+    /// A topic never loses partitions, unless it is made again.
+    fn check_partitions(&self, coverage: &Coverage) -> Result<(), Error> {
+        let is_gone = |key: &PartitionKey| {
+            let exists = if self.partition_count == 0 {
+                key.partition == -1
+            } else {
+                (0..self.partition_count as i32).contains(&key.partition)
+            };
+            key.source == self.shared.options.source_id && key.topic == self.topic && !exists
+        };
+        match coverage.iter().map(|(key, _)| key).find(is_gone) {
+            Some(key) => self.shared.accept_loss(&format!(
+                "the topic was made again with other partitions, and messages that {key} had after the table's end are possibly lost"
+            )),
+            None => Ok(()),
+        }
+    }
+
+    async fn warn_of_new_partitions(&self) -> Infallible {
+        let (topic, mut known) = (&self.shared.options.topic, self.partition_count);
+        loop {
+            sleep(PARTITION_CHECK_INTERVAL).await;
+            if let (None, Ok(count)) = (topic.partition(), self.shared.client.partition_count(topic).await)
+                && count > known
+            {
+                tracing::warn!("{topic} now has {count} partitions; the new ones are read once this job is restarted");
+                known = count;
             }
         }
     }
@@ -188,8 +235,12 @@ impl Source for PulsarSource {
     }
 
     async fn prepare(&self, table: Uuid, coverage: &Coverage) -> Result<ByPartition<Advance>, Error> {
-        if let (Some(subscription), Some(first)) = (&self.shared.options.subscription, self.partitions.first()) {
-            self.claim.get_or_try_init(|| Claim::take(first.clone(), subscription, table)).await?;
+        self.check_partitions(coverage)?;
+        if let Some(subscription) = &self.shared.options.subscription {
+            // The topic's first partition, even for a job that reads another, so that all jobs meet there.
+            let first = self.shared.options.topic.with_partition((self.partition_count > 0).then_some(0));
+            let take = || Claim::take(Partition::new(self.shared.clone(), first), subscription, table);
+            self.claim.get_or_try_init(take).await?;
             self.acknowledges_last_entry.get_or_init(|| self.decide_on_last_entry()).await;
         }
         let mut start = ByPartition::default();
@@ -217,6 +268,7 @@ impl Source for PulsarSource {
         tokio::select! {
             outcome = all => outcome,
             error = Claim::keep(self.claim.get()) => Err(error),
+            never = self.warn_of_new_partitions() => match never {},
         }
     }
 

@@ -1,6 +1,6 @@
 //! One partition, for as long as the job runs: its durable subscription, and where its bounded range ends.
 
-use std::sync::atomic::{AtomicBool, AtomicI64, Ordering::Relaxed};
+use std::sync::atomic::{AtomicI64, Ordering::Relaxed};
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
@@ -23,8 +23,11 @@ pub(super) struct Partition {
     name: TopicName,
     /// The last entry of a bounded read, asked for once.
     pub end: OnceLock<Option<EntryId>>,
-    /// Whether the log is known to be the one that the table's positions refer to. Until then nothing is acknowledged.
-    pub is_verified: AtomicBool,
+    /// For a partition of which the table has nothing: the first entry that any session got. It must not go missing.
+    pub first_entry: OnceLock<EntryId>,
+    /// The number of the log that a reader has just found on the broker, or -1. A position in another log, which may
+    /// have the same ids, must not be acknowledged.
+    verified_log: AtomicI64,
     holder: Mutex<Option<Holder>>,
     remaining_entries: AtomicI64,
 }
@@ -41,8 +44,8 @@ impl Partition {
             topic: name.with_partition(None).to_string(),
             partition: name.partition().map_or(-1, |index| index as i32),
         });
-        let (end, is_verified, holder, remaining_entries) = Default::default();
-        Self { shared, key, name, end, is_verified, holder, remaining_entries }
+        let (end, first_entry, holder, remaining_entries) = Default::default();
+        Self { shared, key, name, end, first_entry, verified_log: AtomicI64::new(-1), holder, remaining_entries }
     }
 
     pub async fn subscribe(&self, subscription: Subscription<'_>) -> Result<Consumer, frazil_pulsar::Error> {
@@ -123,17 +126,28 @@ impl Partition {
         Ok(())
     }
 
+    pub fn set_verified_log(&self, log: Option<u32>) {
+        self.verified_log.store(log.map_or(-1, i64::from), Relaxed);
+    }
+
     /// Stays one entry behind where reading would resume. That entry then outlives retention, and shows a later
     /// reader that nothing after it was deleted.
     pub async fn acknowledge(&self, committed: &Cut, last_too: bool) {
         let through = match (committed.unfinished.first().and_then(|first| entry_at(*first)), last_entry(committed)) {
             (Some(first_chunk), _) => first_chunk.previous(),
-            (None, Some(last)) if last_too => last,
-            (None, Some(last)) => last.previous(),
-            (None, None) => return,
+            (None, Some(last @ EntryId { entry: 0.., .. })) => {
+                if last_too {
+                    last
+                } else {
+                    last.previous()
+                }
+            }
+            (None, _) => return,
         };
         let mut holder = self.holder.lock().await;
-        if !self.is_verified.load(Relaxed) || self.connect_holder(&mut holder).await.is_err() {
+        if self.verified_log.load(Relaxed) != i64::from(committed.at.log)
+            || self.connect_holder(&mut holder).await.is_err()
+        {
             return;
         }
         if let Some(holder) = holder.as_mut().filter(|holder| holder.acknowledged != Some(through)) {

@@ -4,7 +4,6 @@
 //! arrives, nothing after it has been deleted.
 
 use std::sync::Arc;
-use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
 use frazil_pulsar::{ChunkJoiner, Consumer, Entry, EntryId};
@@ -15,7 +14,6 @@ use tokio::time::{sleep, timeout};
 use super::continuity::{Evidence, Oldest, Verdict, judge, resume_entry};
 use super::entries::{Entries, chunk_state, cut_after, last_entry, position_of, with_chunks};
 use super::partition::Partition;
-use crate::job::DataLossPolicy;
 use crate::patience::Backoff;
 use crate::source::Delivery;
 use crate::{Error, ErrorKind};
@@ -30,7 +28,8 @@ pub(super) async fn read(
     covered: Option<Cut>,
     out: mpsc::Sender<Delivery>,
 ) -> Result<(), Error> {
-    let origin = covered.map_or(Origin::Start(Position::BEGINNING), Origin::After);
+    let origin = covered.map_or_else(|| start_of(&partition), Origin::After);
+    partition.set_verified_log(None);
     let mut reading = Reading {
         cut: origin.cut(),
         origin,
@@ -38,13 +37,18 @@ pub(super) async fn read(
         empty_through: None,
         checksums_retried_through: EntryId::EARLIEST,
         hidden_end_seen: false,
+        suspects_replacement: false,
         partition,
         out,
     };
     let shared = reading.partition.shared.clone();
     let mut backoff = Backoff::default();
     loop {
-        match reading.with_one_reader().await {
+        let next = reading.with_one_reader().await;
+        if !matches!(next, Ok(Next::Finished)) {
+            reading.partition.set_verified_log(None);
+        }
+        match next {
             Ok(Next::Finished) => break,
             Ok(Next::Reopen) => {}
             Ok(Next::AwaitMemory) => {
@@ -62,6 +66,11 @@ pub(super) async fn read(
     Ok(())
 }
 
+/// The first commit records this, so even a rollback of it shows whether the log's beginning has gone since.
+fn start_of(partition: &Partition) -> Origin {
+    Origin::Start(partition.first_entry.get().map_or(Position::BEGINNING, |first| position_of(0, *first)))
+}
+
 struct Reading {
     partition: Arc<Partition>,
     out: mpsc::Sender<Delivery>,
@@ -74,6 +83,7 @@ struct Reading {
     /// A bad checksum may be the network's doing, so such an entry is fetched once more before it is given up.
     checksums_retried_through: EntryId,
     hidden_end_seen: bool,
+    suspects_replacement: bool,
 }
 
 enum Next {
@@ -94,15 +104,21 @@ struct Opened {
 
 impl Reading {
     async fn with_one_reader(&mut self) -> Result<Next, Error> {
-        self.partition.is_verified.store(false, Relaxed);
         self.partition.hold().await?;
         let opened = match self.open().await? {
             Ok(opened) => opened,
             Err(next) => return Ok(next),
         };
-        // The table's positions in a log that was replaced must not be acknowledged in the new one.
-        self.partition.is_verified.store(self.cut.at.log == self.origin.cut().at.log, Relaxed);
-        let end = self.is_bounded().then(|| (*self.partition.end.get_or_init(|| opened.last)).min(opened.last));
+        self.suspects_replacement = false;
+        self.partition.set_verified_log(Some(self.cut.at.log));
+        let wanted = self.is_bounded().then(|| *self.partition.end.get_or_init(|| opened.last));
+        if let (Some(Some(wanted)), None, None) = (wanted, opened.last, last_entry(&self.cut)) {
+            self.accept_loss(format!(
+                "the messages in {} through {wanted} were deleted before any was read",
+                self.partition.key
+            ))?;
+        }
+        let end = wanted.map(|wanted| wanted.min(opened.last));
         if end.is_some_and(|end| end > last_entry(&self.cut)) {
             self.partition.set_remaining(opened.reader.backlog().await.unwrap_or(0));
         }
@@ -123,6 +139,10 @@ impl Reading {
             let Some(from_oldest) = self.open_at(EntryId::EARLIEST, true).await? else { return Ok(Err(Next::Reopen)) };
             opened = from_oldest;
             let verdict = judge(&self.cut, &self.gather_evidence(&opened).await?);
+            // Expiry can move a reader just as it opens, so that it is not sent an entry that is there.
+            if verdict == Verdict::Replaced && !std::mem::replace(&mut self.suspects_replacement, true) {
+                return Ok(Err(Next::Reopen));
+            }
             self.settle(verdict, opened.first.as_ref().map(|entry| entry.id))?;
             if verdict == Verdict::Replaced {
                 return Ok(Err(Next::Reopen));
@@ -216,15 +236,10 @@ impl Reading {
     }
 
     fn accept_loss(&mut self, what: String) -> Result<(), Error> {
-        if self.partition.shared.options.on_data_loss == DataLossPolicy::Fail {
-            return Err(
-                ErrorKind::Stopped.because(format_args!("{what}; to go on without them, set on-data-loss to continue"))
-            );
+        match self.gap_from.replace(self.origin.cut().at) {
+            None => self.partition.shared.accept_loss(&what),
+            Some(_) => Ok(()),
         }
-        if self.gap_from.replace(self.origin.cut().at).is_none() {
-            tracing::warn!("{what}; going on without them, since on-data-loss is continue");
-        }
-        Ok(())
     }
 
     /// A new log is read from its beginning. Its positions sort after all of the old one's.
@@ -307,6 +322,10 @@ impl Reading {
     }
 
     fn pack(&mut self, received: Vec<Entry>, bytes: usize, joiner: &mut ChunkJoiner) -> Delivery {
+        if let (Origin::Start(Position::BEGINNING), Some(first)) = (&self.origin, received.first()) {
+            self.partition.first_entry.get_or_init(|| first.id);
+            self.origin = start_of(&self.partition);
+        }
         let log = self.cut.at.log;
         let resumed_at = received.first().map(|first| position_of(log, first.id));
         let end = received.last().map_or_else(|| self.cut.clone(), |last| cut_after(log, last));
@@ -346,7 +365,8 @@ impl Reading {
             if standing.last <= last_read && !self.is_bounded() {
                 // Anything written since the reader caught up would have been sent to it.
                 has_caught_up |= standing.last == last_read || !mark_has_passed;
-                if !has_caught_up {
+                // Unless it was held back behind an open transaction, and a mark inside a ledger may mean just that.
+                if !has_caught_up || (mark_has_passed && standing.mark.entry >= 0) {
                     return Ok(Err(Next::Reopen));
                 }
                 self.empty_through = self.empty_through.max(Some(standing.mark));
