@@ -3,7 +3,10 @@
 import json
 import os
 import signal
+import sqlite3
 import subprocess
+import time
+from contextlib import closing
 from pathlib import Path
 from typing import Any
 
@@ -31,6 +34,9 @@ class Running:
     def stop(self, how: signal.Signals = signal.SIGTERM) -> Any:
         self.process.send_signal(how)
         return self.wait()
+
+    def thaw(self) -> None:
+        self.process.send_signal(signal.SIGCONT)
 
     def kill(self) -> None:
         self.process.kill()
@@ -87,6 +93,19 @@ class Frazil:
 
     def run(self, source: str = "", status: int = 0) -> Any:
         return json.loads(self.call("run", self.job(source), "--json", status=status).stdout)
+
+    def freeze(self, running: Running) -> None:
+        """But not while it holds SQLite's lock, which would hold up every other process until it wakes."""
+        running.process.send_signal(signal.SIGSTOP)
+        os.waitid(os.P_PID, running.process.pid, os.WSTOPPED)
+        with closing(sqlite3.connect(self.lake / "catalog.db", timeout=0)) as catalog:
+            try:
+                catalog.execute("BEGIN EXCLUSIVE")
+                return
+            except sqlite3.OperationalError:
+                running.thaw()
+        time.sleep(0.05)
+        self.freeze(running)
 
     def show(self) -> Any:
         """Nothing if there is no table yet."""

@@ -5,6 +5,8 @@ import json
 import resource
 import shutil
 import socket
+import sqlite3
+from contextlib import closing
 from datetime import UTC, datetime
 
 import pytest
@@ -169,6 +171,18 @@ def test_a_full_disk_loses_nothing(send, frazil, lake):
     frazil.wait_for_rows(28_235)
     waiting.stop()
     assert_exactly_once(lake, range(30_000))
+
+
+def test_a_locked_catalog_is_waited_for(send, frazil, lake):
+    send(range(10))
+    frazil.sync()
+    send(range(10, 20))
+    with closing(sqlite3.connect(frazil.lake / "catalog.db")) as catalog:
+        catalog.execute("BEGIN EXCLUSIVE")
+        waiting = frazil.start(*frazil.sync_arguments())
+        waiting.wait_for_log("database is locked; trying again")
+    assert waiting.wait()["read"] == 10
+    assert_exactly_once(lake, range(20))
 
 
 def test_a_copied_lake_can_be_read_but_not_written(send, frazil):

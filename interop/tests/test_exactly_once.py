@@ -1,7 +1,6 @@
 """Whatever is killed, frozen, doubled or rewritten, every message ends in exactly one of the two tables."""
 
 import random
-import signal
 import threading
 import time
 
@@ -47,11 +46,11 @@ def test_a_frozen_writer_wakes_up_to_a_table_that_has_moved_on(broker, send, top
     frozen = frazil.follow(interval="5s")
     cursors = lambda: broker.topic("GET", topic, "/internalStats")["cursors"].values()  # noqa: E731
     eventually(lambda: any(cursor["markDeletePosition"].endswith(":98") for cursor in cursors()))
-    frozen.process.send_signal(signal.SIGSTOP)
+    frazil.freeze(frozen)
     send(range(100, 200))
     assert frazil.sync()["read"] == 200
     send(range(200, 300))
-    frozen.process.send_signal(signal.SIGCONT)
+    frozen.thaw()
     frozen.wait_for_log("a commit was refused")
     frazil.wait_for_rows(len(good(range(300))))
     assert frozen.stop()["read"] == 100
@@ -69,13 +68,15 @@ def test_two_writers_that_disagree_about_which_messages_are_bad(send, frazil, la
     writers = [
         frazil.start("run", frazil.job(f"{FOLLOW}\n{limit}", env="checkpoint.interval = 50ms")) for limit in limits
     ]
+    for writer in writers:
+        writer.wait_for_log("reading")
     rounds = 1
     # Each is frozen in turn, so both win some ranges, and both wake up holding ranges that the other has won.
     while rounds < 12 or not 0 < frazil.show()["dead_letters"] < rounds * 10 - 20:
         send_round(rounds)
-        writers[rounds % 2].process.send_signal(signal.SIGSTOP)
+        frazil.freeze(writers[rounds % 2])
         time.sleep(0.6)
-        writers[rounds % 2].process.send_signal(signal.SIGCONT)
+        writers[rounds % 2].thaw()
         rounds += 1
         assert rounds < 100
     read = sum(writer.stop()["read"] for writer in writers) + frazil.run()["read"]

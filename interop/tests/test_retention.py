@@ -1,6 +1,5 @@
 """The subscription holds data back until it is committed, and a gap is never silent."""
 
-import signal
 import time
 
 import pytest
@@ -119,7 +118,7 @@ def behind(frazil, send):
     send([event(0, 500_000)])
     running = frazil.follow("--memory-limit", "64MiB")
     frazil.wait_for_rows(1)
-    running.process.send_signal(signal.SIGSTOP)
+    frazil.freeze(running)
     send([event(id) for id in range(1, 200)])
     return running
 
@@ -132,7 +131,7 @@ def test_expiry_that_moves_a_connected_reader_skips_nothing_that_is_retained(bro
         lambda: all(entry_of(broker.mark(topic, name)) == 199 for name in broker.topic("GET", topic, "/subscriptions"))
     )
     send([event(200)])
-    running.process.send_signal(signal.SIGCONT)
+    running.thaw()
     frazil.wait_for_rows(201)
     running.stop()
     assert lake.ids() == list(range(201))
@@ -143,7 +142,7 @@ def test_a_truncation_under_a_connected_reader_that_is_behind_stops_the_job(brok
     send([event(id) for id in range(200, LEDGER_ENTRIES + 10)])
     truncate(broker, topic)
     send([event(1000)])
-    running.process.send_signal(signal.SIGCONT)
+    running.thaw()
     assert "possibly lost" in running.wait(status=3)["error"]
     assert lake.ids() == list(range(len(lake.ids())))
 
@@ -205,13 +204,13 @@ def test_what_another_writer_has_committed_is_no_loss_to_a_frozen_one(broker, se
     send(range(10))
     frozen = frazil.start("run", frazil.job(FOLLOW))
     eventually(lambda: frazil.show().get("rows") and entry_of(broker.mark(topic, "lake")) == 8)
-    frozen.process.send_signal(signal.SIGSTOP)
+    frazil.freeze(frozen)
     ledger = broker.ledgers(topic)[0]
     broker.roll_over(topic)
     send(range(10, 20))
     frazil.run()
     trim_away(broker, topic, ledger)
-    frozen.process.send_signal(signal.SIGCONT)
+    frozen.thaw()
     frozen.wait_for_log("another writer has read further")
     send(range(20, 30))
     frazil.wait_for_rows(len(good(range(30))))

@@ -23,6 +23,7 @@ pub use preview::{Preview, preview};
 use tokio_util::sync::CancellationToken;
 
 use crate::job::Job;
+use crate::patience::Patience;
 use crate::pipeline::{Budget, Pipeline};
 use crate::source::PulsarSource;
 
@@ -32,6 +33,12 @@ pub async fn run(job: &Job, monitor: Arc<Monitor>, stop: CancellationToken) -> R
     let budget = Budget::divide(job);
     let connect = PulsarSource::connect(job, &budget, monitor.clone());
     let Some(source) = stop.run_until_cancelled(connect).await.transpose()? else { return Ok(None) };
-    let catalog: Arc<dyn Catalog> = Arc::new(EmbeddedCatalog::open(&job.sink.warehouse, Access::Write).await?);
+    let mut patience = Patience::new(!job.source.is_bounded, &stop);
+    let catalog: Arc<dyn Catalog> = loop {
+        match EmbeddedCatalog::open(&job.sink.warehouse, Access::Write).await {
+            Ok(catalog) => break Arc::new(catalog),
+            Err(error) => patience.wait_out(error.into()).await?,
+        }
+    };
     Pipeline::new(job, budget, Arc::new(source), catalog, monitor, stop).run().await
 }

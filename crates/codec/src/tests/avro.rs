@@ -250,3 +250,27 @@ fn an_old_version_fills_a_table_that_has_moved_on() {
         json!({"n": -7, "x": "0.5", "items": [item, item], "note": null})
     );
 }
+
+/// Real projects' schemas are other people's work, and are read in place if they lie beside the checkout.
+#[test]
+fn schemas_of_real_projects_become_tables() {
+    let folder = std::path::Path::new(env!("CARGO_MANIFEST_DIR")).join("../../../shared/corpora/real");
+    let Ok(manifest) = std::fs::read_to_string(folder.join("manifest.jsonl")) else {
+        // Not through eprintln, which the test harness would swallow.
+        return std::io::Write::write_all(&mut std::io::stderr(), b"skipped: there is no ../shared/corpora\n").unwrap();
+    };
+    let mut tried = 0;
+    for entry in manifest.lines().map(|line| serde_json::from_str::<Value>(line).unwrap()) {
+        let path = folder.join(entry["file"].as_str().unwrap());
+        let text = std::fs::read_to_string(&path).unwrap();
+        // Those that the library refuses refer to types in other files, which a broker's schemas cannot.
+        if path.extension().is_some_and(|extension| extension == "avsc")
+            && apache_avro::Schema::parse_str(&text).is_ok()
+        {
+            let mut bench = Bench::new(Format::avro(avro::parse(text.as_bytes(), Payload::Avro).unwrap()));
+            survives_damage(&mut bench, &[0; 64], &mut Rng::with_seed(1), 300);
+            tried += 1;
+        }
+    }
+    assert!(tried >= 10, "only {tried} schemas were tried");
+}

@@ -30,6 +30,9 @@ pub async fn run(job: &Job, json: bool, terminal: &Terminal) -> Result<(), Error
 
     let (counts, seconds) = (monitor.committed(), started.elapsed().as_secs_f64());
     warn_of_changes(counts);
+    if stop.is_cancelled() && job.source.is_bounded && outcome.is_ok() {
+        tracing::warn!("interrupted, so the table may not have reached the topic's end; run again for the rest");
+    }
     match &outcome {
         _ if json => print([summary_json(job, counts, seconds, &outcome)])?,
         Ok(Some(table)) => print(summary(job, counts, seconds, table))?,
