@@ -64,6 +64,22 @@ class Broker:
         self.topic("PUT", topic, "/unload")
         self.topic("POST", topic, "/trim")
 
+    def trim_away(self, topic: str, ledger: int) -> None:
+        def is_gone() -> bool:
+            self.roll_over(topic)
+            return ledger not in self.ledgers(topic)
+
+        eventually(is_gone)
+
+    def wait_until_read(self, topic: str, entries: int) -> None:
+        """A reader acknowledges its own subscription up to the entry before the last that it has taken."""
+
+        def is_read() -> bool:
+            cursors = self.topic("GET", topic, "/internalStats")["cursors"].values()
+            return any(cursor["markDeletePosition"].endswith(f":{entries - 2}") for cursor in cursors)
+
+        eventually(is_read)
+
 
 class JavaClient:
     """One JVM for all tests, since it takes seconds to start."""

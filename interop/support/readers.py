@@ -9,6 +9,7 @@ from typing import Any
 import duckdb
 from pyiceberg.catalog.sql import SqlCatalog
 from pyiceberg.table import Table
+from pyiceberg.table.snapshots import Snapshot
 
 from support.broker import INTEROP, compile_java
 
@@ -32,6 +33,9 @@ class Lake:
 
     def ids(self, name: str = "t") -> list[int]:
         return sorted(self.table(name).scan(selected_fields=("id",)).to_arrow()["id"].to_pylist())
+
+    def roll_back(self, snapshot: Snapshot) -> None:
+        self.table().manage_snapshots().rollback_to_snapshot(snapshot.snapshot_id).commit()
 
     def dead_letters(self) -> list[Row]:
         return self.rows("t_dlt") if self.catalog().table_exists("default.t_dlt") else []

@@ -44,8 +44,7 @@ def test_kills_at_random_moments_under_load(broker, send, topic, frazil, lake, j
 def test_a_frozen_writer_wakes_up_to_a_table_that_has_moved_on(broker, send, topic, frazil, lake):
     send(range(100))
     frozen = frazil.follow(interval="5s")
-    cursors = lambda: broker.topic("GET", topic, "/internalStats")["cursors"].values()  # noqa: E731
-    eventually(lambda: any(cursor["markDeletePosition"].endswith(":98") for cursor in cursors()))
+    broker.wait_until_read(topic, 100)
     frazil.freeze(frozen)
     send(range(100, 200))
     assert frazil.sync()["read"] == 200
@@ -124,7 +123,7 @@ def test_a_restart_across_ledger_rollovers_with_no_retention(broker, send, topic
         send(range(start, start + 20), batch=7)
         broker.roll_over(topic)
     frazil.run()
-    eventually(lambda: broker.roll_over(topic) or first_ledger not in broker.ledgers(topic))
+    broker.trim_away(topic, first_ledger)
     assert_exactly_once(lake, range(80))
 
 
@@ -152,10 +151,6 @@ def test_another_engine_rewrites_both_tables_and_expires_our_snapshots(send, fra
     assert len(java_reader.rows(lake.table())) == len(good(range(120)))
 
 
-def roll_back(lake, snapshot):
-    lake.table().manage_snapshots().rollback_to_snapshot(snapshot.snapshot_id).commit()
-
-
 @pytest.mark.parametrize("dead_letters_compacted", [False, True])
 def test_a_rolled_back_range_is_read_again_without_doubling_its_dead_letters(
     send, frazil, lake, java_reader, dead_letters_compacted
@@ -165,7 +160,7 @@ def test_a_rolled_back_range_is_read_again_without_doubling_its_dead_letters(
         frazil.sync()
     if dead_letters_compacted:
         compact_and_expire(lake, "t_dlt")
-    roll_back(lake, min(lake.table().snapshots(), key=lambda snapshot: snapshot.sequence_number))
+    lake.roll_back(min(lake.table().snapshots(), key=lambda snapshot: snapshot.sequence_number))
     assert "2 commits would be read again" in frazil.call("check", frazil.job()).stdout
     assert frazil.sync()["read"] == 80
     assert_exactly_once(lake, range(120))
@@ -179,7 +174,7 @@ def test_a_rollback_under_a_running_job(send, frazil, lake):
     running = frazil.follow()
     send(range(5, 40), batch=100)
     frazil.wait_for_rows(len(good(range(40))))
-    roll_back(lake, kept)
+    lake.roll_back(kept)
     send(range(40, 80))
     frazil.wait_for_rows(len(good(range(80))))
     running.stop()
@@ -192,7 +187,7 @@ def test_a_rollback_whose_snapshots_have_expired_stops_the_job(send, frazil, lak
         send(range(start, start + 40))
         frazil.sync()
         snapshots.append(lake.table().current_snapshot())
-    roll_back(lake, snapshots[0])
+    lake.roll_back(snapshots[0])
     lake.table().maintenance.expire_snapshots().by_id(snapshots[1].snapshot_id).commit()
     assert "was rolled back" in frazil.sync(status=3)["error"]
 

@@ -85,9 +85,7 @@ def test_messages_that_jump_in_size_all_land_in_the_least_memory(broker, send, t
 def test_a_signal_commits_what_has_been_read(broker, send, topic, frazil, lake, how):
     send(range(30))
     running = frazil.follow(interval="1h")
-    # The reader acknowledges its own subscription up to the entry before the last that it has taken.
-    cursors = lambda: broker.topic("GET", topic, "/internalStats")["cursors"].values()  # noqa: E731
-    eventually(lambda: any(cursor["markDeletePosition"].endswith(":28") for cursor in cursors()))
+    broker.wait_until_read(topic, 30)
     assert frazil.show()["rows"] == 0
     assert running.stop(how)["read"] == 30
     assert_exactly_once(lake, range(30))

@@ -66,17 +66,13 @@ def test_a_job_that_starts_at_latest_and_is_killed_skips_nothing_that_came_since
     assert_exactly_once(lake, range(30))
 
 
-def trim_away(broker, topic, ledger):
-    eventually(lambda: broker.roll_over(topic) or ledger not in broker.ledgers(topic))
-
-
 @pytest.mark.fleeting
 def test_data_lost_to_retention_stops_the_job_until_the_loss_is_accepted(broker, send, topic, frazil, lake):
     send(range(10))
     frazil.sync()
     ledger = broker.ledgers(topic)[0]
     send(range(10, 20))
-    trim_away(broker, topic, ledger)
+    broker.trim_away(topic, ledger)
     assert f"after {ledger}:9 and before its present end are possibly lost" in frazil.sync(status=3)["error"]
     send(range(20, 30))
     assert f"after {ledger}:9 and before {broker.ledgers(topic)[-1]}:0" in frazil.sync(status=3)["error"]
@@ -190,9 +186,9 @@ def test_a_rollback_of_a_partitions_first_commit_needs_its_first_entry(broker, s
     kept = lake.table().current_snapshot()
     send(range(10, 30), to=second)
     frazil.sync()
-    lake.table().manage_snapshots().rollback_to_snapshot(kept.snapshot_id).commit()
+    lake.roll_back(kept)
     if trimmed:
-        trim_away(broker, second, broker.ledgers(second)[0])
+        broker.trim_away(second, broker.ledgers(second)[0])
         assert "possibly lost" in frazil.sync(status=3)["error"]
     else:
         assert frazil.sync()["read"] == 20
@@ -209,7 +205,7 @@ def test_what_another_writer_has_committed_is_no_loss_to_a_frozen_one(broker, se
     broker.roll_over(topic)
     send(range(10, 20))
     frazil.run()
-    trim_away(broker, topic, ledger)
+    broker.trim_away(topic, ledger)
     frozen.thaw()
     frozen.wait_for_log("another writer has read further")
     send(range(20, 30))

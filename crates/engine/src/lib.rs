@@ -33,12 +33,7 @@ pub async fn run(job: &Job, monitor: Arc<Monitor>, stop: CancellationToken) -> R
     let budget = Budget::divide(job);
     let connect = PulsarSource::connect(job, &budget, monitor.clone());
     let Some(source) = stop.run_until_cancelled(connect).await.transpose()? else { return Ok(None) };
-    let mut patience = Patience::new(!job.source.is_bounded, &stop);
-    let catalog: Arc<dyn Catalog> = loop {
-        match EmbeddedCatalog::open(&job.sink.warehouse, Access::Write).await {
-            Ok(catalog) => break Arc::new(catalog),
-            Err(error) => patience.wait_out(error.into()).await?,
-        }
-    };
+    let open = async || EmbeddedCatalog::open(&job.sink.warehouse, Access::Write).await;
+    let catalog: Arc<dyn Catalog> = Arc::new(Patience::new(!job.source.is_bounded, &stop).retry(open).await?);
     Pipeline::new(job, budget, Arc::new(source), catalog, monitor, stop).run().await
 }

@@ -39,6 +39,16 @@ impl<'a> Patience<'a> {
         Self { backoff: Backoff::default(), waits_for_room, stop, tries_after_stop: 0 }
     }
 
+    /// Repeats a call to the catalog or the storage until it succeeds, or fails in a way that waiting will not cure.
+    pub async fn retry<T>(mut self, mut call: impl AsyncFnMut() -> Result<T, frazil_table::Error>) -> Result<T, Error> {
+        loop {
+            match call().await {
+                Ok(outcome) => return Ok(outcome),
+                Err(error) => self.wait_out(error.into()).await?,
+            }
+        }
+    }
+
     /// Returns when it is time to try again, or gives the error back if it is not worth it.
     pub async fn wait_out(&mut self, error: Error) -> Result<(), Error> {
         match error.kind {

@@ -46,20 +46,10 @@ impl Committer<'_> {
             self.pipeline.monitor.add_committed(counts);
             self.committed.send_replace(self.table.coverage().clone());
             if !commit.dead_letter_files.is_empty() {
-                self.publish().await?;
+                let publish = async || dead_letters::publish(self.table).await;
+                self.published = self.pipeline.patience().retry(publish).await?;
             }
         }
         Ok(Outcome::Landed)
-    }
-
-    async fn publish(&mut self) -> Result<(), Error> {
-        let mut patience = self.pipeline.patience();
-        loop {
-            match dead_letters::publish(self.table).await {
-                Ok(published) => break self.published = published,
-                Err(error) => patience.wait_out(error.into()).await?,
-            }
-        }
-        Ok(())
     }
 }

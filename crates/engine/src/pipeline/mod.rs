@@ -168,13 +168,7 @@ impl Pipeline {
     }
 
     async fn commit(&self, table: &mut Table, commit: &mut Commit) -> Result<Outcome, Error> {
-        let mut patience = self.patience();
-        loop {
-            match table.commit(commit).await {
-                Ok(outcome) => return Ok(outcome),
-                Err(error) => patience.wait_out(error.into()).await?,
-            }
-        }
+        self.patience().retry(async || table.commit(commit).await).await
     }
 
     /// Landed means that all that was read is committed.
