@@ -1,14 +1,16 @@
 //! Avro's binary encoding: one bare datum.
 
-use frazil_schema::{RecordId, Schema, Type};
+use frazil_schema::{RecordId, Schema, TimeUnit, Type};
 
 use crate::cursor::Cursor;
 use crate::fault::{Decoded, FaultKind, deeper};
-use crate::scalar::{Moment, Text, Unscaled, narrow, parse_uuid, time_of_day};
+use crate::leaf::Leaf;
+use crate::scalar::{Moment, Text, UNSIGNED, Unscaled, in_range, narrow, parse_uuid, time_of_day};
 use crate::sink::{Readable, Sink};
 
 pub(crate) struct AvroMessage<'a> {
     pub schema: &'a Schema,
+    pub root: &'a Type,
     pub bytes: &'a [u8],
 }
 
@@ -16,12 +18,18 @@ impl Readable for AvroMessage<'_> {
     #[inline]
     fn read_into<S: Sink>(self, sink: &mut S, at: S::Place) -> Decoded {
         let mut reader = Reader { schema: self.schema, input: Cursor::new(self.bytes) };
-        reader.value(&self.schema.root, sink, at, 0)?;
+        reader.value(self.root, sink, at, 0)?;
         match reader.input.rest.len() {
             0 => Ok(()),
             left => Err(FaultKind::TrailingBytes.because(format_args!("{left} bytes are left after the last field"))),
         }
     }
+}
+
+/// Avro has no time of day in nanoseconds.
+#[inline]
+pub(crate) fn avro_time_unit(unit: TimeUnit) -> TimeUnit {
+    if unit == TimeUnit::Nanos { TimeUnit::Micros } else { unit }
 }
 
 struct Reader<'a> {
@@ -57,6 +65,7 @@ impl<'a> Reader<'a> {
                 [byte] => return Err(FaultKind::Malformed.because(format_args!("the byte {byte} is not a boolean"))),
             },
             Type::Int => sink.integer(at, narrow::<i32>(self.input.zigzag()?)?.into()),
+            Type::Byte | Type::Short => sink.integer(at, in_range(ty, self.input.zigzag()?)?),
             Type::Long => sink.integer(at, self.input.zigzag()?),
             Type::Float => sink.float(at, f32::from_le_bytes(self.input.array()?)),
             Type::Double => sink.double(at, f64::from_le_bytes(self.input.array()?)),
@@ -73,7 +82,7 @@ impl<'a> Reader<'a> {
                 sink.decimal(at, Unscaled::from_bytes(bytes, decimal)?, decimal.scale);
             }
             Type::Date => sink.date(at, narrow(self.input.zigzag()?)?)?,
-            Type::Time(unit) => sink.time(at, time_of_day(self.input.zigzag()?, *unit)?)?,
+            Type::Time(unit) => sink.time(at, time_of_day(self.input.zigzag()?, avro_time_unit(*unit))?)?,
             Type::Timestamp { unit, zoned } => {
                 sink.timestamp(at, Moment::from_count(self.input.zigzag()?, *unit), *zoned)?
             }
@@ -89,8 +98,11 @@ impl<'a> Reader<'a> {
             Type::Record(id) if sink.takes_whole(at) => return sink.whole(at, NestedRecord(self, *id, depth)),
             Type::Record(id) => return self.record(*id, sink, at, depth),
             Type::List(element) => return self.list(element, sink, at, deeper(depth)?),
-            Type::Map { value, .. } => return self.map(value, sink, at, deeper(depth)?),
-            Type::UnsignedLong | Type::Any => {
+            Type::Map { key, value } => return self.map([key, value], sink, at, deeper(depth)?),
+            Type::UnsignedLong => {
+                sink.decimal(at, Unscaled::Narrow(Unscaled::from_bytes(self.bytes()?, &UNSIGNED)?.to_u64()?.into()), 0)
+            }
+            Type::Any | Type::AnyObject => {
                 return Err(FaultKind::WrongType.because("Avro has no encoding for this type"));
             }
         }
@@ -141,11 +153,14 @@ impl<'a> Reader<'a> {
     }
 
     #[inline(never)]
-    fn map<S: Sink>(&mut self, value: &Type, sink: &mut S, at: S::Place, depth: usize) -> Decoded {
+    fn map<S: Sink>(&mut self, [key, value]: [&Type; 2], sink: &mut S, at: S::Place, depth: usize) -> Decoded {
         let mut map = sink.begin_map(at);
         self.each_item(|reader| {
             let place = sink.key(&mut map)?;
-            sink.text(place, Text::checked(reader.bytes()?)?);
+            match (key, Text::checked(reader.bytes()?)?) {
+                (Type::String(_), text) => sink.text(place, text),
+                (_, text) => Leaf::parse(key, text.as_str())?.read_into(sink, place)?,
+            }
             let place = sink.value(&map);
             reader.value(value, sink, place, depth)
         })?;

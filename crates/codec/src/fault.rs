@@ -7,10 +7,10 @@ use frazil_schema::MAX_NESTING;
 pub(crate) type Decoded<T = ()> = Result<T, Fault>;
 
 /// Boxed, so that results on the hot path stay small.
-#[derive(Debug)]
+#[derive(Debug, Clone)]
 pub struct Fault(Box<Detail>);
 
-#[derive(Debug)]
+#[derive(Debug, Clone)]
 struct Detail {
     kind: FaultKind,
     message: String,
@@ -18,7 +18,7 @@ struct Detail {
     path: Vec<Step>,
 }
 
-#[derive(Debug)]
+#[derive(Debug, Clone)]
 enum Step {
     Field(String),
     Item(usize),
@@ -60,10 +60,21 @@ impl FaultKind {
 
 impl FaultKind {
     #[cold]
-    pub(crate) fn because(self, message: impl fmt::Display) -> Fault {
+    pub fn because(self, message: impl fmt::Display) -> Fault {
         Fault(Box::new(Detail { kind: self, message: message.to_string(), path: Vec::new() }))
     }
 }
+
+impl fmt::Display for Fault {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.path().as_str() {
+            "" => out.write_str(self.message()),
+            path => write!(out, "{path}: {}", self.message()),
+        }
+    }
+}
+
+impl std::error::Error for Fault {}
 
 impl Fault {
     pub fn kind(&self) -> FaultKind {
@@ -88,13 +99,13 @@ impl Fault {
     }
 
     #[cold]
-    pub(crate) fn in_field(mut self, name: &str) -> Self {
+    pub fn in_field(mut self, name: &str) -> Self {
         self.0.path.push(Step::Field(name.to_owned()));
         self
     }
 
     #[cold]
-    pub(crate) fn in_item(mut self, index: usize) -> Self {
+    pub fn in_item(mut self, index: usize) -> Self {
         self.0.path.push(Step::Item(index));
         self
     }
@@ -112,7 +123,7 @@ pub(crate) fn deeper(depth: usize) -> Decoded<usize> {
 }
 
 /// A sender's text for an error message: quoted, escaped and cut short.
-pub(crate) fn excerpt(text: &[u8]) -> String {
+pub fn excerpt(text: &[u8]) -> String {
     const SHOWN: usize = 48;
     let shown = String::from_utf8_lossy(&text[..text.len().min(SHOWN)]);
     format!("{shown:?}{}", if text.len() > SHOWN { "..." } else { "" })

@@ -1,4 +1,4 @@
-//! Decoders that append a message straight to column buffers. No I/O.
+//! Messages into column buffers or generic values, and values into messages. No I/O.
 //!
 //! Each format has one reader, which drives a [`sink::Sink`] chosen at compile time.
 //!
@@ -6,16 +6,37 @@
 #![doc(hidden)]
 
 mod avro;
+mod charset;
+mod csv;
 mod cursor;
 mod decoder;
 mod fault;
+mod format;
 mod json;
+mod leaf;
+mod pair;
+mod plain;
 mod protobuf;
+mod resolve;
 mod scalar;
+mod scratch;
+mod serde;
 mod sink;
 #[cfg(test)]
 mod tests;
+mod window;
+mod write;
+mod xml;
 
-pub use decoder::{Decoder, Format, Scratch, Tally};
-pub use fault::{Fault, FaultKind};
+pub use decoder::{Decoder, Tally};
+pub use fault::{Fault, FaultKind, excerpt};
+pub use format::{Format, Parts};
+pub use json::{json_documents, json_items};
+pub use leaf::value_of_text;
+pub use resolve::Resolver;
 pub use scalar::{decimal_text, iso_date, iso_time, iso_timestamp};
+pub use scratch::Scratch;
+pub use sink::parse_json;
+pub use write::{Origin, Written, default_text};
+
+pub use self::serde::{from_value, to_value};

@@ -1,13 +1,16 @@
 //! Single values as readers hand them to sinks, checked so that a sink need not check them again.
 
-use chrono::{DateTime, NaiveDate, NaiveTime};
-use frazil_schema::{Decimal, TimeUnit};
+use chrono::{DateTime, NaiveDate, NaiveDateTime, NaiveTime, Timelike};
+use frazil_schema::{Decimal, TimeUnit, Type};
 use num_bigint::BigInt;
 
 use crate::fault::{Decoded, Fault, FaultKind, excerpt};
 
 pub(crate) const NANOS_PER_SECOND: i64 = 1_000_000_000;
-const NANOS_PER_DAY: i64 = 86_400 * NANOS_PER_SECOND;
+pub(crate) const SECONDS_PER_DAY: i64 = 86_400;
+const NANOS_PER_DAY: i64 = SECONDS_PER_DAY * NANOS_PER_SECOND;
+/// The decimal that holds any unsigned 64-bit integer.
+pub(crate) const UNSIGNED: Decimal = Decimal { precision: 20, scale: 0, fixed_size: None };
 
 /// Bytes known to be UTF-8. Cheaper to come by than a `str`, since most text is short and ASCII.
 #[derive(Debug, Clone, Copy)]
@@ -84,30 +87,64 @@ impl Moment {
         }
     }
 
+    pub fn from_calendar(reading: NaiveDateTime) -> Self {
+        Self { seconds: reading.and_utc().timestamp(), nanos: reading.nanosecond() }
+    }
+
+    /// Rounds toward the past.
+    pub fn count(self, unit: TimeUnit) -> Decoded<i64> {
+        let whole = i128::from(self.seconds) * i128::from(NANOS_PER_SECOND / unit.nanos());
+        i64::try_from(whole + i128::from(i64::from(self.nanos) / unit.nanos())).map_err(|_| self.out_of_range())
+    }
+
+    #[cold]
+    fn out_of_range(self) -> Fault {
+        FaultKind::InvalidValue
+            .because(format_args!("{} seconds from 1970 is out of a timestamp's range", self.seconds))
+    }
+
     /// Rounds toward the past.
     #[inline]
     pub fn micros(self) -> Decoded<i64> {
-        i64::try_from(i128::from(self.seconds) * 1_000_000 + i128::from(self.nanos / 1_000)).map_err(|_| {
-            FaultKind::InvalidValue
-                .because(format_args!("{} seconds from 1970 is out of a timestamp's range", self.seconds))
-        })
+        i64::try_from(i128::from(self.seconds) * 1_000_000 + i128::from(self.nanos / 1_000))
+            .map_err(|_| self.out_of_range())
     }
 }
 
 /// Nanoseconds since midnight.
 pub(crate) fn time_of_day(count: i64, unit: TimeUnit) -> Decoded<i64> {
-    let nanos_each = match unit {
-        TimeUnit::Millis => 1_000_000,
-        TimeUnit::Micros => 1_000,
-        TimeUnit::Nanos => 1,
-    };
-    (count.checked_mul(nanos_each).filter(|nanos| (0..NANOS_PER_DAY).contains(nanos)))
+    (count.checked_mul(unit.nanos()).filter(|nanos| (0..NANOS_PER_DAY).contains(nanos)))
         .ok_or_else(|| FaultKind::InvalidValue.because(format_args!("{count} is not a time of day")))
 }
 
 #[inline]
 pub(crate) fn narrow<T: TryFrom<i64>>(value: i64) -> Decoded<T> {
-    T::try_from(value).map_err(|_| FaultKind::InvalidValue.because(format_args!("{value} does not fit in 32 bits")))
+    T::try_from(value).map_err(|_| does_not_fit(value, 8 * size_of::<T>()))
+}
+
+#[cold]
+fn does_not_fit(value: i64, bits: usize) -> Fault {
+    FaultKind::InvalidValue.because(format_args!("{value} does not fit in {bits} bits"))
+}
+
+/// Checks an integer against the width of its type.
+#[inline]
+pub(crate) fn in_range(ty: &Type, value: i64) -> Decoded<i64> {
+    match ty {
+        Type::Byte => narrow::<i8>(value).map(i64::from),
+        Type::Short => narrow::<i16>(value).map(i64::from),
+        Type::Int => narrow::<i32>(value).map(i64::from),
+        _ => Ok(value),
+    }
+}
+
+pub(crate) fn nanos_of_day(time: NaiveTime) -> i64 {
+    i64::from(time.num_seconds_from_midnight()) * NANOS_PER_SECOND + i64::from(time.nanosecond())
+}
+
+pub(crate) fn clock_time(nanos: i64) -> Option<NaiveTime> {
+    let seconds = u32::try_from(nanos / NANOS_PER_SECOND).ok()?;
+    NaiveTime::from_num_seconds_from_midnight_opt(seconds, (nanos % NANOS_PER_SECOND) as u32)
 }
 
 pub(crate) fn parse_uuid(text: &[u8]) -> Decoded<[u8; 16]> {
@@ -165,6 +202,24 @@ impl Unscaled {
         }
     }
 
+    pub fn to_u64(&self) -> Decoded<u64> {
+        let narrow = if let Self::Narrow(value) = self { u64::try_from(*value).ok() } else { None };
+        narrow.ok_or_else(|| {
+            FaultKind::InvalidValue.because(format_args!("{} is not an unsigned 64-bit integer", self.text(0)))
+        })
+    }
+
+    /// Big-endian two's complement, in as few bytes as hold it.
+    pub fn with_bytes<T>(&self, take: impl FnOnce(&[u8]) -> T) -> T {
+        match self {
+            Unscaled::Narrow(value) => {
+                let sign_bits = if *value < 0 { value.leading_ones() } else { value.leading_zeros() };
+                take(&value.to_be_bytes()[(sign_bits as usize - 1) / 8..])
+            }
+            Unscaled::Wide(value) => take(&value.to_signed_bytes_be()),
+        }
+    }
+
     pub fn text(&self, scale: u32) -> String {
         match self {
             Unscaled::Narrow(value) => decimal_text(value, scale),
@@ -192,9 +247,7 @@ pub fn iso_date(days: i32) -> Option<String> {
 }
 
 pub fn iso_time(nanos: i64) -> Option<String> {
-    let seconds = u32::try_from(nanos / NANOS_PER_SECOND).ok()?;
-    NaiveTime::from_num_seconds_from_midnight_opt(seconds, (nanos % NANOS_PER_SECOND) as u32)
-        .map(|time| time.to_string())
+    clock_time(nanos).map(|time| time.to_string())
 }
 
 pub fn iso_timestamp(seconds: i64, nanos: u32, zoned: bool) -> Option<String> {

@@ -1,7 +1,5 @@
 //! The columns that a writer's schema asks for.
 
-use std::collections::HashSet;
-
 use frazil_schema::{Field, MAX_NESTING, RecordId, Schema, Type};
 
 use crate::{MAX_COLUMNS, Misfit, Primitive};
@@ -86,7 +84,7 @@ impl Mapper<'_> {
     fn form(&mut self, ty: &Type, depth: usize) -> Result<Form, Misfit> {
         Ok(Form::Primitive(match ty {
             Type::Boolean => Primitive::Boolean,
-            Type::Int => Primitive::Int,
+            Type::Byte | Type::Short | Type::Int => Primitive::Int,
             Type::Long => Primitive::Long,
             Type::UnsignedLong => Primitive::Decimal { precision: 20, scale: 0 },
             Type::Float => Primitive::Float,
@@ -101,7 +99,7 @@ impl Mapper<'_> {
             Type::Time(_) => Primitive::Time,
             Type::Timestamp { zoned: true, .. } => Primitive::TimestampTz,
             Type::Timestamp { zoned: false, .. } => Primitive::Timestamp,
-            Type::Any => return Ok(Form::JsonText),
+            Type::Any | Type::AnyObject => return Ok(Form::JsonText),
             Type::Record(id) => return self.record(*id, depth),
             Type::Union(branches) => return self.union(branches, depth),
             Type::List(element) => return Ok(Form::List(Box::new(self.wanted("element", 0, element, depth + 1)?))),
@@ -134,50 +132,15 @@ impl Mapper<'_> {
     }
 
     fn union(&mut self, branches: &[Type], depth: usize) -> Result<Form, Misfit> {
-        let present: Vec<_> = branches.iter().enumerate().filter(|(_, ty)| !matches!(ty, Type::Null)).collect();
+        let present = self.schema.named_branches(branches);
         match present[..] {
             [] => return self.form(&Type::Null, depth),
-            [(_, only)] => return self.form(only, depth),
+            [(_, _, only)] => return self.form(only, depth),
             _ => {}
         }
-        let mut names = HashSet::new();
-        let mut fields = Vec::new();
-        for (index, ty) in present {
-            let full = self.branch_name(ty);
-            let mut name = full.rsplit('.').next().unwrap_or(full).to_owned();
-            if names.contains(&name) {
-                name = full.replace('.', "_");
-            }
-            while !names.insert(name.clone()) {
-                name = format!("{name}_{index}");
-            }
-            fields.push(Wanted { nullable: true, ..self.wanted(&name, index, ty, depth + 1)? });
-        }
-        Ok(Form::Union(fields))
-    }
-
-    fn branch_name<'t>(&'t self, ty: &'t Type) -> &'t str {
-        match ty {
-            Type::Null => "null",
-            Type::Boolean => "boolean",
-            Type::Int => "int",
-            Type::Long => "long",
-            Type::UnsignedLong | Type::Decimal(_) => "decimal",
-            Type::Float => "float",
-            Type::Double => "double",
-            Type::String(_) => "string",
-            Type::Bytes => "bytes",
-            Type::Uuid { .. } => "uuid",
-            Type::Date => "date",
-            Type::Time(_) => "time",
-            Type::Timestamp { .. } => "timestamp",
-            Type::List(_) => "array",
-            Type::Map { .. } => "map",
-            Type::Union(_) => "union",
-            Type::Any => "any",
-            Type::Fixed { name, .. } => name,
-            Type::Enum(declared) => &declared.name,
-            Type::Record(id) => &self.schema.record(*id).name,
-        }
+        let branch = |(index, name, ty): (usize, String, &Type)| {
+            Ok(Wanted { nullable: true, ..self.wanted(&name, index, ty, depth + 1)? })
+        };
+        Ok(Form::Union(present.into_iter().map(branch).collect::<Result<_, _>>()?))
     }
 }

@@ -39,9 +39,16 @@ impl From<frazil_table::Error> for Error {
     }
 }
 
+impl From<frazil_pulsar::raw::Error> for Error {
+    fn from(error: frazil_pulsar::raw::Error) -> Self {
+        if error.is_passing() { ErrorKind::Unavailable } else { ErrorKind::Failed }.because(error)
+    }
+}
+
 impl From<frazil_pulsar::Error> for Error {
     fn from(error: frazil_pulsar::Error) -> Self {
-        if error.is_passing() { ErrorKind::Unavailable } else { ErrorKind::Failed }.because(error)
+        if error.kind() == frazil_pulsar::ErrorKind::Invalid { ErrorKind::Usage } else { ErrorKind::Failed }
+            .because(error)
     }
 }
 

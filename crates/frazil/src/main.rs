@@ -2,6 +2,7 @@
 
 mod arguments;
 mod commands;
+mod rows;
 mod show;
 mod terminal;
 
@@ -39,6 +40,8 @@ fn execute(command: Command, terminal: &Terminal) -> Result<(), Error> {
             block_on(job.parallelism, commands::run(&job, sync.json, terminal))
         }
         Command::Check { job } => block_on(1, commands::check(&job.load()?)),
+        Command::Produce(produce) => block_on(0, commands::produce(&produce)),
+        Command::Consume(consume) => block_on(0, commands::consume(&consume)),
         Command::Table(TableCommand::Show { place, json }) => block_on(1, commands::show_table(&place, json)),
         Command::Table(TableCommand::Head { place, rows, json }) => block_on(1, commands::head(&place, rows, json)),
         Command::Dlt(DltCommand::List { place, json }) => block_on(1, commands::list_dead_letters(&place, json)),

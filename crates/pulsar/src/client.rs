@@ -1,138 +1,66 @@
-//! Finding the broker that owns a topic, and asking about topics.
-
-use std::collections::HashMap;
 use std::sync::Arc;
 
-use bytes::Bytes;
-use tokio::sync::{Mutex, Semaphore};
+use crate::link::at_first;
+use crate::raw::{self, ReceiveBudget, TopicName};
+use crate::{ConsumerBuilder, Error, ProducerBuilder, Schema, SchemaInfo};
 
-use crate::connection::{Connection, unexpected_answer};
-use crate::entry::schema_version;
-use crate::wire::commands::{self, Command, GetSchema, Lookup, Partitions};
-use crate::{Consumer, Error, ReceiveBudget, Refusal, ServiceUrl, Subscription, TopicName};
-
-const MAX_REDIRECTS: usize = 20;
-/// More at once would only queue in the broker, and time out there.
-const CONCURRENT_SUBSCRIBES: usize = 32;
-
-/// An address to dial, and the broker behind it if it is a proxy.
-type Route = (String, Option<String>);
-/// Each route has a lock of its own, so that dialling a dead broker holds up no other.
-type Slot = Arc<Mutex<Option<Arc<Connection>>>>;
-
-#[derive(Debug)]
-pub struct Client {
-    url: ServiceUrl,
-    budget: Arc<ReceiveBudget>,
-    connections: Mutex<HashMap<Route, Slot>>,
-    subscribing: Semaphore,
-}
-
+/// Connections to a Pulsar cluster. Clones share them.
+///
+/// A topic is named `orders`, `tenant/namespace/orders` or `persistent://tenant/namespace/orders`.
 #[derive(Debug, Clone)]
-pub struct SchemaInfo {
-    pub version: i64,
-    pub kind: SchemaType,
-    pub data: Bytes,
-}
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum SchemaType {
-    Avro,
-    Json,
-    ProtobufNative,
-    /// By its name in Pulsar's REST API.
-    Other(&'static str),
-}
-
-impl SchemaType {
-    fn from_wire(number: i32) -> Self {
-        const NAMES: &str = "NONE STRING JSON PROTOBUF AVRO BOOLEAN INT8 INT16 INT32 INT64 FLOAT DOUBLE DATE TIME TIMESTAMP \
-            KEY_VALUE INSTANT LOCAL_DATE LOCAL_TIME LOCAL_DATE_TIME PROTOBUF_NATIVE AUTO_CONSUME EXTERNAL";
-        match number {
-            2 => Self::Json,
-            4 => Self::Avro,
-            20 => Self::ProtobufNative,
-            _ => Self::Other(NAMES.split(' ').nth(number as usize).unwrap_or("unknown")),
-        }
-    }
+pub struct Client {
+    pub(crate) raw: Arc<raw::Client>,
+    pub(crate) max_message_bytes: usize,
 }
 
 impl Client {
-    /// Connects when first asked for something, and again whenever a connection has been lost.
-    pub fn new(url: ServiceUrl, budget: Arc<ReceiveBudget>) -> Self {
-        Self { url, budget, connections: Mutex::default(), subscribing: Semaphore::new(CONCURRENT_SUBSCRIBES) }
+    /// Connects to `pulsar://host:6650`, or to the first that answers of several hosts with commas between them.
+    pub async fn connect(url: &str) -> Result<Self, Error> {
+        // Each consumer's own buffer limits what it holds.
+        let raw = raw::Client::new(url.parse()?, ReceiveBudget::new(usize::MAX / 2));
+        Ok(Self { max_message_bytes: raw.max_message_bytes().await?, raw: Arc::new(raw) })
     }
 
-    /// Zero for a topic that is not partitioned. Does not create the topic.
-    pub async fn partition_count(&self, topic: &TopicName) -> Result<u32, Error> {
-        let (_, connection) = self.service().await?;
-        let topic = topic.to_string();
-        let ask = |request_id| Command::Partitions(Partitions { topic, request_id, create_topic: Some(false) });
-        match connection.request(ask).await? {
-            Command::PartitionsAnswer(answer) => Ok(answer.partitions),
-            _ => Err(unexpected_answer()),
+    /// Starts to set up a producer. Creating it registers the schema with the topic.
+    pub fn producer<T: 'static>(&self, topic: &str, schema: Schema<T>) -> ProducerBuilder<T> {
+        ProducerBuilder::new(self.clone(), topic, schema)
+    }
+
+    /// Starts to set up a consumer. The broker keeps the subscription, and what it has yet to acknowledge.
+    pub fn consumer<T: 'static>(&self, topic: &str, subscription: &str, schema: Schema<T>) -> ConsumerBuilder<T> {
+        ConsumerBuilder::new(self.clone(), topic, Some(subscription), schema)
+    }
+
+    /// A version of a topic's schema, or its latest. None if there is no such schema.
+    pub async fn schema(&self, topic: &str, version: Option<i64>) -> Result<Option<SchemaInfo>, Error> {
+        let topic = topic.parse::<TopicName>()?.with_partition(None);
+        Ok(at_first(|| self.raw.schema(&topic, version)).await?.map(|stored| stored.info))
+    }
+
+    /// A consumer that reads from the start and leaves no subscription behind.
+    #[doc(hidden)]
+    pub fn reader<T: 'static>(&self, topic: &str, schema: Schema<T>) -> ConsumerBuilder<T> {
+        ConsumerBuilder::new(self.clone(), topic, None, schema)
+    }
+
+    /// The size of the largest message that the broker takes, with its key and properties.
+    pub fn max_message_bytes(&self) -> usize {
+        self.max_message_bytes
+    }
+
+    #[doc(hidden)]
+    pub fn raw(&self) -> &raw::Client {
+        &self.raw
+    }
+
+    /// The topic's partitions; or the topic itself, if it has none or names one.
+    pub(crate) async fn partitions(&self, topic: &TopicName, create: bool) -> Result<Vec<TopicName>, raw::Error> {
+        let whole = topic.with_partition(None);
+        let count = at_first(|| self.raw.count_partitions(&whole, create && topic.partition().is_none())).await?;
+        match topic.partition() {
+            Some(index) if index >= count => Err(raw::Error::Invalid(format!("{whole} has no partition {index}"))),
+            None if count > 0 => Ok((0..count).map(|index| topic.with_partition(Some(index))).collect()),
+            _ => Ok(vec![topic.clone()]),
         }
-    }
-
-    /// The given version, or the latest. None if the topic has no such schema.
-    pub async fn schema(&self, topic: &TopicName, version: Option<i64>) -> Result<Option<SchemaInfo>, Error> {
-        let (_, connection) = self.service().await?;
-        let (topic, version) =
-            (topic.to_string(), version.map(|version| Bytes::copy_from_slice(&version.to_be_bytes())));
-        match connection.request(|request_id| Command::GetSchema(GetSchema { request_id, topic, version })).await {
-            Ok(Command::SchemaAnswer(answer)) => Ok(answer.schema.map(|schema| SchemaInfo {
-                version: schema_version(&answer.version).unwrap_or(0),
-                kind: SchemaType::from_wire(schema.kind),
-                data: schema.data,
-            })),
-            Ok(_) => Err(unexpected_answer()),
-            Err(error) if error.refusal() == Some(Refusal::NotFound) => Ok(None),
-            Err(error) => Err(error),
-        }
-    }
-
-    /// Subscribes to one partition, or to a topic without partitions. Does not create the topic.
-    pub async fn subscribe(&self, topic: &TopicName, subscription: Subscription<'_>) -> Result<Consumer, Error> {
-        let _turn = self.subscribing.acquire().await;
-        Consumer::open(self.owner(topic).await?, self.budget.clone(), topic, subscription).await
-    }
-
-    async fn owner(&self, topic: &TopicName) -> Result<Arc<Connection>, Error> {
-        let (service, mut connection) = self.service().await?;
-        let mut authoritative = Some(false);
-        for _ in 0..MAX_REDIRECTS {
-            let ask = |request_id| Command::Lookup(Lookup { topic: topic.to_string(), request_id, authoritative });
-            let Command::LookupAnswer(answer) = connection.request(ask).await? else { return Err(unexpected_answer()) };
-            let broker = answer.broker_url.parse::<ServiceUrl>()?.addresses.swap_remove(0);
-            connection = self
-                .connection(if answer.through_proxy { (service.to_owned(), Some(broker)) } else { (broker, None) })
-                .await?;
-            if answer.outcome != commands::REDIRECT {
-                return Ok(connection);
-            }
-            authoritative = Some(answer.authoritative);
-        }
-        Err(Error::Interrupted(format!("looking up {topic} was redirected {MAX_REDIRECTS} times")))
-    }
-
-    /// The first of the service's hosts that answers.
-    async fn service(&self) -> Result<(&str, Arc<Connection>), Error> {
-        let mut failure = unexpected_answer();
-        for address in &self.url.addresses {
-            match self.connection((address.clone(), None)).await {
-                Ok(connection) => return Ok((address, connection)),
-                Err(error) => failure = error,
-            }
-        }
-        Err(failure)
-    }
-
-    async fn connection(&self, route: Route) -> Result<Arc<Connection>, Error> {
-        let slot = self.connections.lock().await.entry(route.clone()).or_default().clone();
-        let mut slot = slot.lock().await;
-        if let Some(open) = slot.as_ref().filter(|connection| connection.is_open()) {
-            return Ok(open.clone());
-        }
-        Ok(slot.insert(Arc::new(Connection::open(&route.0, route.1.as_deref()).await?)).clone())
     }
 }

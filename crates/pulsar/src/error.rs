@@ -1,50 +1,94 @@
+use std::fmt::Display;
+
+use frazil_codec::Fault;
+use frazil_schema::SchemaError;
+
+use crate::raw::{self, Refusal};
+
+/// Why a call failed.
 #[derive(Debug, Clone, thiserror::Error)]
-pub enum Error {
-    #[error("cannot reach the broker at {address}: {cause}")]
-    Unreachable { address: String, cause: String },
-    /// The connection broke, a request timed out, or the topic moved to another broker.
-    #[error("{0}")]
-    Interrupted(String),
-    #[error("the broker refused: {message}")]
-    Refused { refusal: Refusal, message: String },
-    /// The broker sent more than the receive budget had room for, and the rest was dropped.
-    #[error("the broker sent more than there was memory for")]
-    Overflowed,
-    /// A URL or a name that is wrong as it stands.
-    #[error("{0}")]
-    Invalid(String),
+#[error("{}{message}", field.as_ref().map_or(String::new(), |field| format!("{field}: ")))]
+pub struct Error {
+    kind: ErrorKind,
+    message: Box<str>,
+    field: Option<Box<str>>,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Refusal {
+/// What kind of thing went wrong, for code that decides what to do next.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum ErrorKind {
+    /// A URL, a name or a call is wrong as it stands.
+    Invalid,
+    /// A schema is malformed, or cannot be used for this.
+    Schema,
+    /// A value does not fit its schema, or a payload is not a value of it. Other messages are not affected.
+    Value,
+    /// The topic's compatibility rules refuse the schema.
+    IncompatibleSchema,
+    /// The topic does not exist, and the broker does not create it.
     NotFound,
-    /// An exclusive subscription has a consumer already, or a subscription is in use as another type.
+    /// The subscription has an exclusive consumer or is of another type, or the producer's name is in use.
     Busy,
-    /// Authentication, permission, a policy or a version. Asking again will not help.
+    /// The broker refuses for lack of permission, or by a policy.
     Denied,
-    Passing,
+    /// The broker cannot be reached or cannot serve now. Trying again may help.
+    Unavailable,
+    /// A message was not confirmed in time. It may have been stored all the same.
+    Timeout,
+    /// The producer or consumer has been closed.
+    Closed,
 }
 
 impl Error {
-    pub(crate) fn from_server(code: i32, message: String) -> Self {
-        let refusal = match code {
-            11 => Refusal::NotFound,
-            5 => Refusal::Busy,
-            3 | 4 | 10 | 17 | 18 | 22 => Refusal::Denied,
-            _ => Refusal::Passing,
+    /// What kind of thing went wrong.
+    pub fn kind(&self) -> ErrorKind {
+        self.kind
+    }
+
+    /// The place in a value that is at fault, such as `items[2].sku`.
+    pub fn field(&self) -> Option<&str> {
+        self.field.as_deref()
+    }
+
+    pub(crate) fn in_field(self, name: &str) -> Self {
+        let field = self.field.map_or_else(|| name.to_owned(), |inner| format!("{name}.{inner}"));
+        Self { field: Some(field.into()), ..self }
+    }
+}
+
+impl ErrorKind {
+    #[doc(hidden)]
+    pub fn because(self, message: impl Display) -> Error {
+        Error { kind: self, message: message.to_string().into(), field: None }
+    }
+}
+
+impl From<SchemaError> for Error {
+    fn from(error: SchemaError) -> Self {
+        ErrorKind::Schema.because(error)
+    }
+}
+
+#[doc(hidden)]
+impl From<Fault> for Error {
+    fn from(fault: Fault) -> Self {
+        let field = Some(fault.path().into_boxed_str()).filter(|path| !path.is_empty());
+        Self { field, ..ErrorKind::Value.because(fault.message()) }
+    }
+}
+
+#[doc(hidden)]
+impl From<raw::Error> for Error {
+    fn from(error: raw::Error) -> Self {
+        let kind = match (&error, error.refusal()) {
+            (raw::Error::Invalid(_), _) => ErrorKind::Invalid,
+            (_, Some(Refusal::NotFound)) => ErrorKind::NotFound,
+            (_, Some(Refusal::Busy)) => ErrorKind::Busy,
+            (_, Some(Refusal::Denied)) => ErrorKind::Denied,
+            (_, Some(Refusal::Incompatible)) => ErrorKind::IncompatibleSchema,
+            (_, Some(Refusal::Passing) | None) => ErrorKind::Unavailable,
         };
-        Self::Refused { refusal, message }
-    }
-
-    pub fn refusal(&self) -> Option<Refusal> {
-        match self {
-            Self::Refused { refusal, .. } => Some(*refusal),
-            _ => None,
-        }
-    }
-
-    /// Whether the same call may succeed later.
-    pub fn is_passing(&self) -> bool {
-        !matches!(self, Self::Invalid(_) | Self::Refused { refusal: Refusal::NotFound | Refusal::Denied, .. })
+        kind.because(error)
     }
 }

@@ -1,24 +1,52 @@
-//! A Pulsar client that hands out whole entries, for a reader that walks their messages in place.
+//! Typed producers and consumers for Apache Pulsar, on Tokio.
 //!
-//! This crate is shared by Frazil's own crates and is not a public API.
-#![doc(hidden)]
+//! ```no_run
+//! use frazil_pulsar::{Client, Described, Schema};
+//! use serde::{Deserialize, Serialize};
+//!
+//! #[derive(Serialize, Deserialize, Described)]
+//! struct User {
+//!     name: String,
+//!     age: i32,
+//! }
+//!
+//! # async fn example() -> Result<(), frazil_pulsar::Error> {
+//! let client = Client::connect("pulsar://localhost:6650").await?;
+//! let mut consumer = client.consumer("users", "greeter", Schema::<User>::avro()?).subscribe().await?;
+//! let producer = client.producer("users", Schema::<User>::avro()?).create().await?;
+//!
+//! producer.send(User { name: "pulsar-user".into(), age: 1 }).await?;
+//! let message = consumer.receive().await?;
+//! println!("hello, {}", message.value()?.name);
+//! message.ack()?;
+//! consumer.close().await
+//! # }
+//! ```
+//!
+//! [`Schema`] lists every way to type a topic.
+#![warn(missing_docs)]
 
-mod address;
-mod admin;
 mod client;
-mod connection;
 mod consumer;
-mod entry;
 mod error;
-mod flow;
-mod topic;
-mod wire;
+mod link;
+mod message_id;
+mod producer;
+#[doc(hidden)]
+pub mod raw;
+mod schema;
 
-pub use address::ServiceUrl;
-pub use admin::Admin;
-pub use client::{Client, SchemaInfo, SchemaType};
-pub use consumer::{Consumer, Standing, Subscription};
-pub use entry::{ChunkJoiner, ChunkState, Damage, Entry, EntryId, Message, Unpacker};
-pub use error::{Error, Refusal};
-pub use flow::ReceiveBudget;
-pub use topic::TopicName;
+pub use client::Client;
+pub use consumer::{Consumer, ConsumerBuilder, InitialPosition, Message, SubscriptionType};
+pub use error::{Error, ErrorKind};
+pub use frazil_derive::Described;
+#[doc(inline)]
+pub use frazil_schema::pulsar::{SchemaInfo, SchemaType};
+#[doc(inline)]
+pub use frazil_schema::value::{GenericRecord, RecordBuilder, Value};
+#[doc(inline)]
+pub use frazil_schema::{KeyValueEncoding, SchemaError};
+pub use message_id::MessageId;
+pub use producer::{Compression, KeyHash, MessageBuilder, Producer, ProducerBuilder, Receipt};
+pub use schema::{DataType, Described, KeyValue, ProtobufDefinition, Schema, SchemaBuilder, SchemaDefinition};
+pub use {chrono, uuid};

@@ -7,12 +7,14 @@ pub struct SchemaError {
 }
 
 impl SchemaError {
-    pub(crate) fn new(reason: impl Into<String>) -> Self {
+    #[doc(hidden)]
+    pub fn new(reason: impl Into<String>) -> Self {
         Self { reason: reason.into(), place: String::new() }
     }
 
     /// Adds the enclosing field's name, on the way out of a nested type.
-    pub(crate) fn within(mut self, name: &str) -> Self {
+    #[doc(hidden)]
+    pub fn within(mut self, name: &str) -> Self {
         self.place = if self.place.is_empty() { name.to_owned() } else { format!("{name}.{}", self.place) };
         self
     }

@@ -1,14 +1,28 @@
-//! One type model, and the schema languages parsed into it. No I/O.
+//! One type model with its generic values, and the schema languages parsed into it. No I/O.
 //!
-//! This crate is shared by Frazil's own crates and is not a public API.
+//! This crate is shared by Frazil's own crates. Only what `frazil-pulsar` exports of it is a public API.
 #![doc(hidden)]
 
 pub mod avro;
 mod error;
+pub mod files;
+mod json_schema;
+pub mod language;
+mod message;
 mod model;
 mod nesting;
 pub mod protobuf;
+pub mod pulsar;
+mod spelling;
+mod unions;
+pub mod value;
+pub mod xml;
 
 pub use error::SchemaError;
+pub use message::{ByteOrder, Constraint, JsonDialect, KeyValueEncoding, MessageType, Step, WindowLayout, Wire};
 pub use model::{Decimal, Enum, Field, Record, RecordId, Schema, TextForm, TimeUnit, Type};
+pub use model::{present_branches, short_name};
 pub use nesting::{MAX_NESTING, read_deep_json};
+pub use spelling::{nearest, parse_interval, quantity, suggestion};
+pub use unions::{JsonKind, differ_in_avro, plain_width};
+pub use value::{GenericRecord, Value};

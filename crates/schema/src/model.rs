@@ -1,5 +1,6 @@
 //! The types that every schema language is parsed into.
 
+use std::collections::HashSet;
 use std::sync::Arc;
 
 /// A writer's schema. Records are held in a table, so that a type can refer to itself.
@@ -10,6 +11,11 @@ pub struct Schema {
 }
 
 impl Schema {
+    /// A schema without records, so far.
+    pub fn of(root: Type) -> Self {
+        Self { root, records: Vec::new() }
+    }
+
     #[inline]
     pub fn record(&self, id: RecordId) -> &Record {
         &self.records[id.0]
@@ -19,6 +25,85 @@ impl Schema {
     pub fn records(&self) -> &[Record] {
         &self.records
     }
+
+    /// A record that refers to itself is added without fields, and gets them through [`Schema::record_mut`].
+    pub fn add_record(&mut self, record: Record) -> RecordId {
+        self.records.push(record);
+        RecordId(self.records.len() - 1)
+    }
+
+    pub fn record_mut(&mut self, id: RecordId) -> &mut Record {
+        &mut self.records[id.0]
+    }
+
+    /// Takes in another schema's records, and gives its root as a type of this schema.
+    pub(crate) fn import(&mut self, other: &Schema) -> Type {
+        let shift = self.records.len();
+        for mut record in other.records.iter().cloned() {
+            record.fields.iter_mut().for_each(|field| field.ty.shift_records(shift));
+            self.records.push(record);
+        }
+        let mut root = other.root.clone();
+        root.shift_records(shift);
+        root
+    }
+
+    /// A union's branches other than null, each with its index and a name that no other has. Columns carry these
+    /// names, so the recipe never changes.
+    pub fn named_branches<'t>(&self, branches: &'t [Type]) -> Vec<(usize, String, &'t Type)> {
+        let mut names = HashSet::new();
+        let named = present_branches(branches).map(|(index, ty)| {
+            let full = self.type_name(ty);
+            let mut name = short_name(full).to_owned();
+            if names.contains(&name) {
+                name = full.replace('.', "_");
+            }
+            while !names.insert(name.clone()) {
+                name = format!("{name}_{index}");
+            }
+            (index, name, ty)
+        });
+        named.collect()
+    }
+
+    pub fn type_name<'t>(&'t self, ty: &'t Type) -> &'t str {
+        match ty {
+            Type::Null => "null",
+            Type::Boolean => "boolean",
+            Type::Byte => "byte",
+            Type::Short => "short",
+            Type::Int => "int",
+            Type::Long => "long",
+            Type::UnsignedLong | Type::Decimal(_) => "decimal",
+            Type::Float => "float",
+            Type::Double => "double",
+            Type::String(_) => "string",
+            Type::Bytes => "bytes",
+            Type::Uuid { .. } => "uuid",
+            Type::Date => "date",
+            Type::Time(_) => "time",
+            Type::Timestamp { .. } => "timestamp",
+            Type::List(_) => "array",
+            Type::Map { .. } => "map",
+            Type::Union(_) => "union",
+            Type::Any => "any",
+            Type::AnyObject => "struct",
+            Type::Fixed { name, .. } => name,
+            Type::Enum(declared) => &declared.name,
+            Type::Record(id) => &self.record(*id).name,
+        }
+    }
+}
+
+/// Without its namespace or package.
+pub fn short_name(name: &str) -> &str {
+    name.rsplit('.').next().unwrap_or(name)
+}
+
+/// A union's branches other than null, with their indexes.
+#[inline]
+pub fn present_branches(branches: &[Type]) -> impl Iterator<Item = (usize, &Type)> + Clone {
+    branches.iter().enumerate().filter(|(_, ty)| !matches!(ty, Type::Null))
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -35,6 +120,8 @@ impl RecordId {
 pub enum Type {
     Null,
     Boolean,
+    Byte,
+    Short,
     Int,
     Long,
     UnsignedLong,
@@ -69,9 +156,55 @@ pub enum Type {
     Union(Vec<Type>),
     /// A value whose shape the schema leaves open.
     Any,
+    /// Named values, whose names and shapes the schema leaves open.
+    AnyObject,
 }
 
 impl Type {
+    pub const TEXT: Type = Type::String(TextForm::Plain);
+
+    pub fn map_of(value: Type) -> Type {
+        Type::Map { key: Box::new(Type::TEXT), value: Box::new(value) }
+    }
+
+    /// Null goes last, so that a union's other branches keep their indexes.
+    pub fn or_null(self) -> Type {
+        match self {
+            ty if ty.is_nullable() => ty,
+            Type::Union(branches) => Type::Union(branches.into_iter().chain([Type::Null]).collect()),
+            ty => Type::Union(vec![ty, Type::Null]),
+        }
+    }
+
+    /// The type of a value that is not null. It is still a union if that leaves a choice.
+    #[inline]
+    pub fn present(&self) -> &Type {
+        match self {
+            Type::Union(branches) => match &branches[..] {
+                [only] | [Type::Null, only] | [only, Type::Null] => only,
+                _ => self,
+            },
+            _ => self,
+        }
+    }
+
+    /// Whether a value of it holds no others.
+    pub fn is_scalar(&self) -> bool {
+        !matches!(
+            self,
+            Type::List(_) | Type::Map { .. } | Type::Record(_) | Type::Union(_) | Type::Any | Type::AnyObject
+        )
+    }
+
+    fn shift_records(&mut self, shift: usize) {
+        match self {
+            Type::Record(id) => id.0 += shift,
+            Type::List(inner) | Type::Map { value: inner, .. } => inner.shift_records(shift),
+            Type::Union(branches) => branches.iter_mut().for_each(|branch| branch.shift_records(shift)),
+            _ => {}
+        }
+    }
+
     pub fn is_nullable(&self) -> bool {
         match self {
             Type::Null => true,
@@ -104,14 +237,45 @@ pub enum TimeUnit {
     Nanos,
 }
 
-#[derive(Debug, Clone)]
+impl TimeUnit {
+    #[inline]
+    pub fn nanos(self) -> i64 {
+        match self {
+            TimeUnit::Millis => 1_000_000,
+            TimeUnit::Micros => 1_000,
+            TimeUnit::Nanos => 1,
+        }
+    }
+}
+
+#[derive(Debug, Clone, Default)]
 pub struct Enum {
     pub name: String,
     /// Numbers and symbols, sorted by number. Avro numbers its symbols from zero.
     pub(crate) symbols: Vec<(i32, String)>,
+    /// What a reader takes in place of a symbol that it lacks.
+    pub default: Option<String>,
+    /// The number that Python's client writes into JSON for each symbol. Empty unless the schema's author gave them.
+    pub values: Vec<i64>,
 }
 
 impl Enum {
+    pub fn new(name: String, symbols: impl IntoIterator<Item = String>) -> Self {
+        Self { name, symbols: (0..).zip(symbols).collect(), ..Self::default() }
+    }
+
+    pub fn symbols(&self) -> impl Iterator<Item = &str> + Clone {
+        self.symbols.iter().map(|(_, symbol)| symbol.as_str())
+    }
+
+    pub fn number_of(&self, symbol: &str) -> Option<i32> {
+        self.symbols.iter().find(|(_, known)| known == symbol).map(|(number, _)| *number)
+    }
+
+    pub fn symbol_for_value(&self, value: i64) -> Option<&str> {
+        self.symbols().zip(&self.values).find(|(_, known)| **known == value).map(|(symbol, _)| symbol)
+    }
+
     #[inline]
     pub fn symbol(&self, number: i32) -> Option<&str> {
         let at_own_index = usize::try_from(number).ok().and_then(|index| self.symbols.get(index));
@@ -134,6 +298,21 @@ pub struct Record {
     /// With its namespace or package.
     pub name: String,
     pub fields: Vec<Field>,
+    /// Names that a writer may know it by.
+    pub aliases: Vec<String>,
+    /// Its fields are `_1`, `_2` and so on, and JSON holds it as an array.
+    pub is_tuple: bool,
+}
+
+impl Record {
+    pub fn new(name: impl Into<String>, fields: Vec<Field>) -> Self {
+        Self { name: name.into(), fields, ..Self::default() }
+    }
+
+    pub fn tuple(members: impl IntoIterator<Item = Type>) -> Self {
+        let fields = (1..).zip(members).map(|(number, ty)| Field::new(format!("_{number}"), ty)).collect();
+        Self { is_tuple: true, ..Self::new("Tuple", fields) }
+    }
 }
 
 #[derive(Debug, Clone)]
@@ -146,4 +325,10 @@ pub struct Field {
     pub number: Option<u32>,
     /// The default as JSON text. Brokers store schemas without checking it against the type.
     pub default: Option<String>,
+}
+
+impl Field {
+    pub fn new(name: impl Into<String>, ty: Type) -> Self {
+        Self { name: name.into(), ty, doc: None, aliases: Vec::new(), number: None, default: None }
+    }
 }

@@ -1,17 +1,18 @@
 //! Dates and times as senders write them into JSON: counts, ISO 8601 text, and Java's arrays and seconds.
 
-use chrono::{DateTime, NaiveDate, NaiveDateTime, NaiveTime, Timelike};
+use chrono::{NaiveDate, NaiveTime};
 use frazil_schema::{Decimal, TimeUnit};
 
 use super::number::Number;
 use super::tokens::Tokens;
-use crate::fault::{Decoded, FaultKind, excerpt};
-use crate::scalar::{Moment, NANOS_PER_SECOND, Unscaled, narrow, time_of_day};
+use crate::fault::{Decoded, FaultKind};
+use crate::leaf::{date_from_text, time_from_text, timestamp_from_text};
+use crate::scalar::{Moment, NANOS_PER_SECOND, Unscaled, nanos_of_day, narrow, time_of_day};
 
 pub(super) fn date(tokens: &mut Tokens, unescaped: &mut Vec<u8>) -> Decoded<i32> {
     const NAME: &str = "a date";
     let date = match tokens.peek() {
-        b'"' => from_text(tokens, unescaped, NAME, |text| text.parse().ok())?,
+        b'"' => return date_from_text(tokens.string(unescaped)?.as_str()),
         b'[' => from_parts(tokens, NAME, date_of)?,
         _ => return narrow(tokens.number(NAME)?.to_i64()?),
     };
@@ -22,25 +23,17 @@ pub(super) fn date(tokens: &mut Tokens, unescaped: &mut Vec<u8>) -> Decoded<i32>
 pub(super) fn time(tokens: &mut Tokens, unescaped: &mut Vec<u8>, unit: TimeUnit) -> Decoded<i64> {
     const NAME: &str = "a time of day";
     let time = match tokens.peek() {
-        b'"' => from_text(tokens, unescaped, NAME, |text| text.parse().ok().filter(|time| is_exact(text, time)))?,
+        b'"' => return time_from_text(tokens.string(unescaped)?.as_str()),
         b'[' => from_parts(tokens, NAME, time_of)?,
         _ => return time_of_day(tokens.number(NAME)?.to_i64()?, unit),
     };
-    Ok(i64::from(time.num_seconds_from_midnight()) * NANOS_PER_SECOND + i64::from(time.nanosecond()))
+    Ok(nanos_of_day(time))
 }
 
 #[inline]
 pub(super) fn timestamp(tokens: &mut Tokens, unescaped: &mut Vec<u8>, unit: TimeUnit, zoned: bool) -> Decoded<Moment> {
     let reading = match tokens.peek() {
-        b'"' if zoned => from_text(tokens, unescaped, "a timestamp with a zone", |text| {
-            DateTime::parse_from_rfc3339(text)
-                .ok()
-                .map(|instant| instant.naive_utc())
-                .filter(|time| is_exact(text, time))
-        })?,
-        b'"' => from_text(tokens, unescaped, "a timestamp without a zone", |text| {
-            text.replacen(' ', "T", 1).parse::<NaiveDateTime>().ok().filter(|time| is_exact(text, time))
-        })?,
+        b'"' => return timestamp_from_text(tokens.string(unescaped)?.as_str(), zoned),
         b'[' if !zoned => from_parts(tokens, "a timestamp", |parts| {
             let (date, time) = parts.split_at_checked(3)?;
             Some(date_of(date)?.and_time(time_of(time)?))
@@ -54,7 +47,7 @@ pub(super) fn timestamp(tokens: &mut Tokens, unescaped: &mut Vec<u8>, unit: Time
             };
         }
     };
-    Ok(Moment { seconds: reading.and_utc().timestamp(), nanos: reading.nanosecond() })
+    Ok(Moment::from_calendar(reading))
 }
 
 fn seconds(number: Number) -> Decoded<Moment> {
@@ -69,24 +62,6 @@ fn seconds(number: Number) -> Decoded<Moment> {
         (total.div_euclid(per_second), total.rem_euclid(per_second))
     };
     Ok(Moment { seconds: seconds as i64, nanos: nanos as u32 })
-}
-
-/// The calendar library takes leap seconds, which a column cannot hold, and drops digits beyond nanoseconds.
-fn is_exact(text: &str, time: &impl Timelike) -> bool {
-    let fraction = text.split_once('.').map_or("", |(_, fraction)| fraction).bytes().take_while(u8::is_ascii_digit);
-    i64::from(time.nanosecond()) < NANOS_PER_SECOND && fraction.skip(9).all(|digit| digit == b'0')
-}
-
-fn from_text<T>(
-    tokens: &mut Tokens,
-    unescaped: &mut Vec<u8>,
-    name: &str,
-    parse: impl Fn(&str) -> Option<T>,
-) -> Decoded<T> {
-    let text = tokens.string(unescaped)?;
-    parse(text.as_str()).ok_or_else(|| {
-        FaultKind::InvalidValue.because(format_args!("{} is not {name} in ISO 8601", excerpt(text.bytes())))
-    })
 }
 
 fn from_parts<T>(tokens: &mut Tokens, name: &str, build: impl Fn(&[i32]) -> Option<T>) -> Decoded<T> {

@@ -2,11 +2,12 @@
 
 use std::collections::HashMap;
 
-use frazil_schema::{RecordId, Schema};
+use frazil_schema::{JsonDialect, RecordId, Schema};
 
 #[derive(Debug)]
 pub(crate) struct JsonSchema {
     pub schema: Schema,
+    pub dialect: JsonDialect,
     records: Vec<RecordKeys>,
 }
 
@@ -18,7 +19,7 @@ pub(super) struct RecordKeys {
 }
 
 impl JsonSchema {
-    pub fn new(schema: Schema) -> Self {
+    pub fn new(schema: Schema, dialect: JsonDialect) -> Self {
         let records = schema.records().iter().map(|record| {
             let names = || record.fields.iter().map(|field| field.name.as_str());
             RecordKeys {
@@ -28,7 +29,7 @@ impl JsonSchema {
                 indexes: names().map(|name| name.as_bytes().into()).zip(0..).collect(),
             }
         });
-        Self { records: records.collect(), schema }
+        Self { records: records.collect(), schema, dialect }
     }
 
     #[inline]

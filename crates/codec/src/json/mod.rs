@@ -1,20 +1,27 @@
 //! Ordinary JSON, read by a schema. Unions are not wrapped in a branch name.
 
+mod any;
 mod calendar;
+mod constraints;
 mod keys;
 mod number;
 mod tokens;
 mod union;
 
+pub(crate) use any::AnyJson;
+pub use any::{json_documents, json_items};
 use base64::Engine;
-use frazil_schema::{Enum, Field, RecordId, TextForm, Type};
+pub(crate) use constraints::Validator;
+use frazil_schema::{Enum, Field, JsonDialect, RecordId, TextForm, Type};
 pub(crate) use keys::JsonSchema;
+pub(crate) use number::Number;
 
-use self::number::Number;
+use self::any::AnyValue;
 use self::tokens::Tokens;
-use crate::decoder::Scratch;
 use crate::fault::{Decoded, FaultKind, deeper, excerpt};
-use crate::scalar::{Text, narrow, parse_uuid};
+use crate::leaf::{Leaf, not_a_symbol};
+use crate::scalar::{Text, UNSIGNED, Unscaled, in_range, narrow, parse_uuid};
+use crate::scratch::Scratch;
 use crate::sink::{Readable, Sink};
 
 /// How Pulsar's Python client begins an object. It alone writes bytes as text and not as base64.
@@ -33,7 +40,7 @@ impl Readable for JsonMessage<'_> {
             schema: self.schema,
             tokens: Tokens::new(self.bytes),
             scratch: self.scratch,
-            bytes_are_text: self.bytes.starts_with(PYTHON_OPENING),
+            bytes_are_text: self.schema.dialect == JsonDialect::Pulsar && self.bytes.starts_with(PYTHON_OPENING),
             trial_budget: union::trial_budget(self.bytes.len()),
             in_trial: false,
         };
@@ -82,7 +89,10 @@ impl<'a> Reader<'a> {
             Type::Boolean if tokens.eat_word(b"false") => sink.boolean(at, false),
             Type::Boolean => return Err(tokens.wrong_type("a boolean")),
             Type::Int => sink.integer(at, narrow::<i32>(self.integer()?)?.into()),
-            Type::Long => sink.integer(at, self.integer()?),
+            Type::Byte | Type::Short | Type::Long => sink.integer(at, in_range(ty, self.integer()?)?),
+            Type::UnsignedLong => {
+                sink.decimal(at, Unscaled::Narrow(self.decimal_number()?.to_decimal(&UNSIGNED)?.to_u64()?.into()), 0)
+            }
             Type::Float => match not_finite(tokens) {
                 Some(value) => sink.float(at, value as f32),
                 None => sink.float(at, tokens.number("a number")?.to_float("float")?),
@@ -116,10 +126,9 @@ impl<'a> Reader<'a> {
             Type::Record(id) if sink.takes_whole(at) => return sink.whole(at, NestedRecord(self, *id, depth)),
             Type::Record(id) => return self.record(*id, sink, at, depth),
             Type::List(element) => return self.list(element, sink, at, deeper(depth)?),
-            Type::Map { value, .. } => return self.map(value, sink, at, deeper(depth)?),
-            Type::UnsignedLong | Type::Any => {
-                return Err(FaultKind::WrongType.because("a JSON topic cannot have this type"));
-            }
+            Type::Map { key, value } => return self.map([key, value], sink, at, deeper(depth)?),
+            Type::AnyObject if tokens.peek() != b'{' => return Err(tokens.wrong_type("an object")),
+            Type::Any | Type::AnyObject => return sink.whole(at, AnyValue { tokens, unescaped, depth }),
         }
         Ok(())
     }
@@ -153,15 +162,14 @@ impl<'a> Reader<'a> {
 
     /// Python writes an enum's value, which the schema does not record. So the number is kept, not guessed at.
     #[inline]
-    fn symbol(&mut self, declared: &Enum) -> Decoded<Text<'_>> {
-        if self.tokens.at_number() {
+    fn symbol(&mut self, declared: &'a Enum) -> Decoded<Text<'_>> {
+        if self.tokens.at_number() && (self.schema.dialect == JsonDialect::Pulsar || !declared.values.is_empty()) {
             let number = self.tokens.number("a symbol")?;
-            return number.to_i64().map(|_| Text::ascii(number.text));
+            return Ok(declared.symbol_for_value(number.to_i64()?).map_or(Text::ascii(number.text), Text::from));
         }
         let text = self.tokens.string(&mut self.scratch.text)?;
         if !declared.has_symbol(text.bytes()) {
-            let symbol = excerpt(text.bytes());
-            return Err(FaultKind::InvalidValue.because(format_args!("{symbol} is not a symbol of {}", declared.name)));
+            return Err(not_a_symbol(declared, text.as_str()));
         }
         Ok(text)
     }
@@ -169,7 +177,11 @@ impl<'a> Reader<'a> {
     #[inline(never)]
     fn record<S: Sink>(&mut self, id: RecordId, sink: &mut S, at: S::Place, depth: usize) -> Decoded {
         let depth = deeper(depth)?;
-        let (fields, keys) = (&self.schema.schema.record(id).fields, self.schema.keys(id));
+        let (record, keys) = (self.schema.schema.record(id), self.schema.keys(id));
+        let fields = &record.fields;
+        if record.is_tuple {
+            return self.tuple(fields, sink, at, depth);
+        }
         let mut more = self.tokens.open(b'{')?;
         let seen = self.scratch.open_record(fields.len());
         let (mut expected, mut missing) = (0, fields.len());
@@ -204,6 +216,24 @@ impl<'a> Reader<'a> {
         }
         self.scratch.close_record(seen);
         sink.end_record(at)
+    }
+
+    #[inline(never)]
+    fn tuple<S: Sink>(&mut self, members: &'a [Field], sink: &mut S, at: S::Place, depth: usize) -> Decoded {
+        let wrong_length = |found: &dyn std::fmt::Display| {
+            FaultKind::WrongType.because(format_args!("expected {} items, found {found}", members.len()))
+        };
+        let mut more = self.tokens.open(b'[')?;
+        sink.begin_record(at);
+        for (index, member) in members.iter().enumerate() {
+            if !more {
+                return Err(wrong_length(&index));
+            }
+            let place = sink.field(at, index, &member.name);
+            self.other_value(&member.ty, sink, place, depth).map_err(|fault| fault.in_field(&member.name))?;
+            more = self.tokens.more(b'[')?;
+        }
+        if more { Err(wrong_length(&"more")) } else { sink.end_record(at) }
     }
 
     /// Java leaves out nulls, so a nullable field that is missing is null whatever its default.
@@ -272,13 +302,16 @@ impl<'a> Reader<'a> {
     }
 
     #[inline(never)]
-    fn map<S: Sink>(&mut self, value: &'a Type, sink: &mut S, at: S::Place, depth: usize) -> Decoded {
+    fn map<S: Sink>(&mut self, [key, value]: [&'a Type; 2], sink: &mut S, at: S::Place, depth: usize) -> Decoded {
         let (mut more, mut index) = (self.tokens.open(b'{')?, 0);
         let mut map = sink.begin_map(at);
         while more {
             let mut entry = || {
                 let place = sink.key(&mut map)?;
-                sink.text(place, self.tokens.key(&mut self.scratch.text)?);
+                match (key, self.tokens.key(&mut self.scratch.text)?) {
+                    (Type::String(_), text) => sink.text(place, text),
+                    (_, text) => Leaf::parse(key, text.as_str())?.read_into(sink, place)?,
+                }
                 let place = sink.value(&map);
                 self.value(value, sink, place, depth)
             };

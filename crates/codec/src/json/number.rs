@@ -12,7 +12,7 @@ use crate::scalar::{Unscaled, too_many_digits};
 const QUICK_DIGITS: usize = 19;
 
 #[derive(Debug, Clone, Copy)]
-pub(super) struct Number<'a> {
+pub(crate) struct Number<'a> {
     pub text: &'a [u8],
     pub negative: bool,
     /// The digits before and after the point as one number. Meaningless beyond [`QUICK_DIGITS`].

@@ -64,7 +64,7 @@ impl<'a> Reader<'a> {
         let ranked = (0..4).flat_map(|rank| branches.iter().enumerate().filter(move |(_, ty)| looseness(ty) == rank));
         for (index, branch) in ranked {
             self.in_trial = true;
-            let outcome = self.other_value(branch, &mut Discard, (), depth);
+            let outcome = self.other_value(branch, &mut Discard::default(), (), depth);
             let candidate =
                 Candidate { index, unknown_fields: self.scratch.unknown_fields - unknown_before, after: self.tokens };
             (self.tokens, self.scratch.unknown_fields, self.in_trial) = (start, unknown_before, was_in_trial);

@@ -5,12 +5,12 @@ use frazil_schema::protobuf::Encoding;
 use crate::cursor::Cursor;
 use crate::fault::{Decoded, Fault, FaultKind, deeper};
 
-pub(super) const VARINT: u8 = 0;
-pub(super) const FIXED_64: u8 = 1;
-pub(super) const DELIMITED: u8 = 2;
-pub(super) const START_GROUP: u8 = 3;
-pub(super) const END_GROUP: u8 = 4;
-pub(super) const FIXED_32: u8 = 5;
+pub(crate) const VARINT: u8 = 0;
+pub(crate) const FIXED_64: u8 = 1;
+pub(crate) const DELIMITED: u8 = 2;
+pub(crate) const START_GROUP: u8 = 3;
+pub(crate) const END_GROUP: u8 = 4;
+pub(crate) const FIXED_32: u8 = 5;
 
 #[derive(Debug, Clone, Copy)]
 pub(super) struct Tag {
@@ -77,7 +77,7 @@ pub(super) fn delimited<'a>(input: &mut Cursor<'a>) -> Decoded<&'a [u8]> {
 }
 
 #[inline]
-pub(super) fn wire_type(encoding: &Encoding) -> u8 {
+pub(crate) fn wire_type(encoding: &Encoding) -> u8 {
     use Encoding::*;
     match encoding {
         Int32 | Int64 | Uint32 | Uint64 | Sint32 | Sint64 | Bool | Enum(_) => VARINT,

@@ -3,7 +3,7 @@
 //! The reader takes each field once, and the items of a repeated field together, as encoders write them. Anything
 //! else is a [`FaultKind::Duplicate`], and [`merge_repeats`] then rewrites the message by Protobuf's rules.
 
-mod fields;
+pub(crate) mod fields;
 mod free_form;
 mod merge;
 
@@ -14,9 +14,9 @@ pub(crate) use merge::merge_repeats;
 use self::fields::{DELIMITED, FIXED_32, FIXED_64, Tag, VARINT, delimited, locate_fields, wire_type};
 use self::free_form::FreeFormValue;
 use crate::cursor::Cursor;
-use crate::decoder::{Scratch, Seen};
 use crate::fault::{Decoded, Fault, FaultKind, deeper};
 use crate::scalar::{Moment, NANOS_PER_SECOND, Text, Unscaled, narrow};
+use crate::scratch::{Scratch, Seen};
 use crate::sink::{Readable, Sink};
 
 /// Read as any type, these bytes give its zero value.

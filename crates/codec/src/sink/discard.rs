@@ -1,10 +1,13 @@
 //! The sink that keeps nothing, for finding out whether a value fits a type.
 
-use super::{Readable, Sink};
+use super::{Readable, Sink, count_item};
 use crate::fault::Decoded;
 use crate::scalar::{Moment, Text, Unscaled};
 
-pub(crate) struct Discard;
+#[derive(Default)]
+pub(crate) struct Discard {
+    items: usize,
+}
 
 #[rustfmt::skip]
 impl Sink for Discard {
@@ -30,7 +33,7 @@ impl Sink for Discard {
     fn end_record(&mut self, (): ()) -> Decoded { Ok(()) }
     fn branch(&mut self, (): (), _: usize) {}
     fn begin_list(&mut self, (): ()) {}
-    fn item(&mut self, (): &mut ()) -> Decoded { Ok(()) }
+    fn item(&mut self, (): &mut ()) -> Decoded { count_item(&mut self.items) }
     fn end_list(&mut self, (): ()) {}
     fn begin_map(&mut self, (): ()) {}
     fn key(&mut self, (): &mut ()) -> Decoded { Ok(()) }

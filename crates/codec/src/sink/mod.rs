@@ -4,10 +4,13 @@ mod columns;
 mod discard;
 mod plan;
 mod text;
+mod value;
 
 pub(crate) use columns::ColumnSink;
 pub(crate) use discard::Discard;
 pub(crate) use plan::Plan;
+pub use value::parse_json;
+pub(crate) use value::{ValueSink, field_names};
 
 use crate::fault::{Decoded, Fault, FaultKind};
 use crate::scalar::{Moment, Text, Unscaled};
@@ -29,6 +32,10 @@ pub(crate) trait Sink {
     fn bytes(&mut self, at: Self::Place, value: &[u8]);
     fn uuid(&mut self, at: Self::Place, value: [u8; 16]);
     fn decimal(&mut self, at: Self::Place, value: Unscaled, scale: u32);
+    /// A JSON number in a value of any shape, as it was written.
+    fn number(&mut self, at: Self::Place, value: Text) {
+        self.text(at, value);
+    }
     fn date(&mut self, at: Self::Place, days: i32) -> Decoded;
     fn time(&mut self, at: Self::Place, nanos: i64) -> Decoded;
     fn timestamp(&mut self, at: Self::Place, value: Moment, zoned: bool) -> Decoded;
@@ -57,6 +64,17 @@ pub(crate) trait Sink {
 /// A value that a reader is about to read, into whichever sink it is given.
 pub(crate) trait Readable {
     fn read_into<S: Sink>(self, sink: &mut S, at: S::Place) -> Decoded;
+}
+
+/// A few bytes can stand for any number of nulls, so a value that is not a row has a limit on its items.
+#[inline]
+fn count_item(items: &mut usize) -> Decoded {
+    const MAX_ITEMS: usize = 1 << 24;
+    *items += 1;
+    if *items > MAX_ITEMS {
+        return Err(FaultKind::Limit.because(format_args!("the value has more than the limit of {MAX_ITEMS} items")));
+    }
+    Ok(())
 }
 
 /// A few bytes can stand for a great many nulls or symbols, so a row's size has a limit of its own.

@@ -6,7 +6,8 @@ use std::io::Write;
 use base64::Engine;
 
 use super::{Readable, Sink, row_too_large};
-use crate::fault::{Decoded, FaultKind};
+use crate::fault::Decoded;
+use crate::leaf::{beyond_the_calendar, not_finite_word};
 use crate::scalar::{Moment, Text, Unscaled, iso_date, iso_time, iso_timestamp};
 
 pub(crate) struct TextSink<'a> {
@@ -37,19 +38,8 @@ impl<'a> TextSink<'a> {
         let _ = serde_json::to_writer(&mut *self.out, text);
     }
 
-    /// JSON has no word for these, so they are spelled as Java and Protobuf spell them.
-    fn not_finite(&mut self, value: f64) {
-        self.quoted(match value {
-            f64::INFINITY => "Infinity",
-            f64::NEG_INFINITY => "-Infinity",
-            _ => "NaN",
-        });
-    }
-
     fn calendar(&mut self, text: Option<String>) -> Decoded {
-        self.quoted(
-            &text.ok_or_else(|| FaultKind::InvalidValue.because("the date is beyond the years of the calendar"))?,
-        );
+        self.quoted(&text.ok_or_else(beyond_the_calendar)?);
         Ok(())
     }
 
@@ -82,11 +72,15 @@ impl Sink for TextSink<'_> {
     }
 
     fn float(&mut self, at: Place, value: f32) {
-        if value.is_finite() { self.bare(at, format_args!("{value:?}")) } else { self.not_finite(f64::from(value)) }
+        if value.is_finite() {
+            self.bare(at, format_args!("{value:?}"))
+        } else {
+            self.quoted(not_finite_word(value.into()))
+        }
     }
 
     fn double(&mut self, at: Place, value: f64) {
-        if value.is_finite() { self.bare(at, format_args!("{value:?}")) } else { self.not_finite(value) }
+        if value.is_finite() { self.bare(at, format_args!("{value:?}")) } else { self.quoted(not_finite_word(value)) }
     }
 
     fn text(&mut self, _at: Place, value: Text) {
@@ -103,6 +97,10 @@ impl Sink for TextSink<'_> {
 
     fn decimal(&mut self, at: Place, value: Unscaled, scale: u32) {
         self.bare(at, value.text(scale));
+    }
+
+    fn number(&mut self, at: Place, value: Text) {
+        self.bare(at, value.as_str());
     }
 
     fn date(&mut self, _at: Place, days: i32) -> Decoded {

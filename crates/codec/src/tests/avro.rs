@@ -1,18 +1,12 @@
 use apache_avro::types::Value as Datum;
 use fastrand::Rng;
-use frazil_schema::avro::{self, Payload};
 use serde_json::{Map, Value, json};
 
-use super::{Bench, survives_damage};
-use crate::Format;
+use super::{Bench, avro_format as format, survives_damage};
 
 pub(super) fn record(fields: &[(&str, Value)]) -> Value {
     let fields: Vec<_> = fields.iter().map(|(name, ty)| json!({"name": name, "type": ty})).collect();
     json!({"type": "record", "name": "R", "fields": fields})
-}
-
-fn format(schema: &Value) -> Format {
-    Format::avro(avro::parse(schema.to_string().as_bytes(), Payload::Avro).unwrap())
 }
 
 fn bench(fields: &[(&str, Value)]) -> Bench {
@@ -267,7 +261,7 @@ fn schemas_of_real_projects_become_tables() {
         if path.extension().is_some_and(|extension| extension == "avsc")
             && apache_avro::Schema::parse_str(&text).is_ok()
         {
-            let mut bench = Bench::new(Format::avro(avro::parse(text.as_bytes(), Payload::Avro).unwrap()));
+            let mut bench = Bench::new(format(&text));
             survives_damage(&mut bench, &[0; 64], &mut Rng::with_seed(1), 300);
             tried += 1;
         }

@@ -1,13 +1,11 @@
 use fastrand::Rng;
-use frazil_schema::avro::{self, Payload};
 use serde_json::{Value, json};
 
 use super::avro::{random_type, random_value, record};
 use super::{Bench, survives_damage};
-use crate::Format;
 
 fn bench_for(schema: &Value) -> Bench {
-    Bench::new(Format::json(avro::parse(schema.to_string().as_bytes(), Payload::Json).unwrap()))
+    Bench::new(super::json_format(schema))
 }
 
 /// The cell that `{"v": text}` gives, or the fault.
@@ -155,7 +153,10 @@ fn each_clients_own_habits() {
     assert_eq!(outcome(json!({"type": "array", "items": pair}), r#"{"1":"a"}"#), json!([{"key": 1, "value": "a"}]));
     let colour = || json!({"type": "enum", "name": "C", "symbols": ["RED"]});
     assert_eq!(outcome(colour(), "1"), json!("1"));
-    assert_eq!(outcome(colour(), "\"red\""), json!("invalid_value at v: \"red\" is not a symbol of C"));
+    assert_eq!(
+        outcome(colour(), "\"red\""),
+        json!("invalid_value at v: \"red\" is not a symbol of C; the nearest is RED")
+    );
     let mut bytes = bench_for(&record(&[("v", json!("bytes"))]));
     assert_eq!(bytes.row("{\"v\":\"YWJj\"}")["v"], json!(b"abc"));
     assert_eq!(bytes.row("{\n \"v\": \"YWJj\"\n}")["v"], json!(b"YWJj"));

@@ -1,6 +1,10 @@
 mod avro;
 mod json;
+mod language;
+mod plain;
 mod protobuf;
+mod resolve;
+mod writing;
 
 use std::sync::Arc;
 
@@ -9,9 +13,42 @@ use frazil_columns::{
 };
 use serde_json::{Map, Value, json};
 
-use crate::{Decoder, Format, Scratch, Tally, decimal_text};
+use frazil_schema::MessageType;
+use frazil_schema::avro::{self as avro_schema, Payload};
+
+use crate::{Decoder, Format, Origin, Scratch, Tally, decimal_text, parse_json};
 
 const MAX_ROW_BYTES: usize = 1 << 20;
+
+fn prepared(message: MessageType) -> Format {
+    Format::new(message).unwrap()
+}
+
+fn avro_format(schema: &(impl ToString + ?Sized)) -> Format {
+    prepared(MessageType::avro(avro_schema::parse(schema.to_string().as_bytes(), Payload::Avro).unwrap()))
+}
+
+fn json_format(schema: &Value) -> Format {
+    let schema = avro_schema::parse(schema.to_string().as_bytes(), Payload::Json).unwrap();
+    prepared(MessageType::json(schema, frazil_schema::JsonDialect::Pulsar))
+}
+
+/// What `consume` would print.
+fn line_of(format: &Format, payload: &[u8]) -> Result<String, String> {
+    let (value, mut line) = (format.read(payload.into(), &mut Scratch::default()), Vec::new());
+    value.and_then(|value| format.write_json(&value, &mut line)).map_err(|fault| fault.to_string())?;
+    Ok(String::from_utf8(line).unwrap())
+}
+
+/// What `produce` would send.
+fn payload_of(format: &Format, line: &str) -> Result<Vec<u8>, String> {
+    let (value, mut payload) = (parse_json(line.as_bytes()).unwrap(), Vec::new());
+    format.write(&value, Origin::Text, &mut payload).map(|_| payload).map_err(|fault| fault.to_string())
+}
+
+fn hex(text: &str) -> Vec<u8> {
+    text.as_bytes().chunks(2).map(|pair| u8::from_str_radix(std::str::from_utf8(pair).unwrap(), 16).unwrap()).collect()
+}
 
 /// A decoder with a batch to fill, which it can show as JSON.
 struct Bench {
@@ -48,7 +85,7 @@ impl Bench {
                 .collect()
         };
         let before = lengths(&self.batch);
-        self.decoder.append(bytes.as_ref(), &mut self.batch, &mut self.scratch).map_err(|fault| {
+        self.decoder.append(bytes.as_ref().into(), &mut self.batch, &mut self.scratch).map_err(|fault| {
             assert_eq!(lengths(&self.batch), before);
             format!("{} at {}: {}", fault.kind().name(), fault.path(), fault.message())
         })
@@ -168,6 +205,7 @@ fn survives_damage(bench: &mut Bench, message: &[u8], random: &mut fastrand::Rng
             2 => drop(bytes.splice(place..place, message[random.usize(..=place)..place].to_vec())),
             _ => bytes.iter_mut().skip(place).take(1).for_each(|byte| *byte = random.u8(..)),
         }
+        let _ = line_of(bench.decoder.format(), &bytes);
         let _ = bench.append(bytes);
     }
     assert_eq!(bench.rows().len(), bench.batch.rows());

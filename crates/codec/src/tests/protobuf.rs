@@ -8,7 +8,7 @@ use protox::file::{ChainFileResolver, File, FileResolver, GoogleFileResolver};
 use serde_json::{Map, Value, json};
 
 use super::{Bench, survives_damage};
-use crate::Format;
+use frazil_schema::MessageType;
 
 struct Text(String);
 
@@ -19,7 +19,7 @@ impl FileResolver for Text {
 }
 
 /// For the message `M` of a file.
-fn compile(text: &str) -> (Bench, MessageDescriptor) {
+pub(super) fn compile(text: &str) -> (Bench, MessageDescriptor) {
     let mut files = ChainFileResolver::new();
     files.add(Text(text.to_owned()));
     files.add(GoogleFileResolver::new());
@@ -31,10 +31,10 @@ fn compile(text: &str) -> (Bench, MessageDescriptor) {
     let theirs = DescriptorPool::from_file_descriptor_set(set.clone()).unwrap().get_message_by_name("M").unwrap();
     // Java fills the set in no order.
     set.file.reverse();
-    (Bench::new(Format::protobuf(protobuf::parse(&set.encode_to_vec(), "M").unwrap())), theirs)
+    (Bench::new(super::prepared(MessageType::protobuf(protobuf::parse(&set.encode_to_vec(), "M").unwrap()))), theirs)
 }
 
-const EVERYTHING: &str = r#"syntax = "proto3";
+pub(super) const EVERYTHING: &str = r#"syntax = "proto3";
     enum E { ZERO = 0; FAR = 1000; BELOW = -1; }
     message Inner { optional sint32 a = 1; repeated string b = 2; map<bool, E> c = 3; }
     message M {
@@ -46,7 +46,7 @@ const EVERYTHING: &str = r#"syntax = "proto3";
         oneof choice { string left = 24; Inner middle = 25; bool right = 26; }
     }"#;
 
-fn random_message(descriptor: &MessageDescriptor, random: &mut Rng) -> DynamicMessage {
+pub(super) fn random_message(descriptor: &MessageDescriptor, random: &mut Rng) -> DynamicMessage {
     let mut message = DynamicMessage::new(descriptor.clone());
     for field in descriptor.fields() {
         let count = random.usize(..4);
@@ -208,5 +208,8 @@ fn an_edition_file_says_which_fields_have_presence() {
     let implicit = nested(8, &[0xaa, 1, 2, 8, 2]);
     let message = nested(4, &[nested(1, b"M"), field(b'a', 1, &[]), field(b'b', 2, &implicit)].concat());
     let set = nested(1, &[message, nested(12, b"editions")].concat());
-    assert_eq!(Bench::new(Format::protobuf(protobuf::parse(&set, "M").unwrap())).row([]), json!({"a": null, "b": 0}));
+    assert_eq!(
+        Bench::new(super::prepared(MessageType::protobuf(protobuf::parse(&set, "M").unwrap()))).row([]),
+        json!({"a": null, "b": 0})
+    );
 }

@@ -2,6 +2,8 @@
 
 use std::fmt::Display;
 
+use frazil_schema::nearest;
+
 use super::syntax::{Member, Mistake, Parsed, Value};
 
 /// The option names of one kind of block. A name that ends in `*` stands for all that begin with it.
@@ -22,16 +24,6 @@ pub(super) struct Block {
 
 fn lists(names: &[&str], key: &str) -> bool {
     names.iter().any(|name| name.strip_suffix('*').map_or(*name == key, |prefix| key.starts_with(prefix)))
-}
-
-pub(super) fn nearest<'a>(word: &str, known: impl IntoIterator<Item = &'a str>) -> &'a str {
-    let word: String = word.to_lowercase().chars().take(100).collect();
-    let likeness = |name: &&str| {
-        let name = name.to_lowercase();
-        let is_part = word.len() > 3 && (name.contains(&word) || word.contains(&name));
-        ((strsim::normalized_damerau_levenshtein(&word, &name) + if is_part { 0.3 } else { 0.0 }) * 1000.0) as u32
-    };
-    known.into_iter().max_by_key(likeness).unwrap_or_default()
 }
 
 impl Block {
@@ -77,7 +69,9 @@ impl Block {
             Value::Absent => return Ok(None),
             Value::Text(text) => text,
             Value::List(_) | Value::Object(_) => {
-                return Err(mistake("expected one value, not a list or a block".to_owned()));
+                return Err(mistake(
+                    "expected one value, not a list or a block; text with brackets needs quotes".to_owned(),
+                ));
             }
         };
         match text.replace("${table_name}", "").split_once("${").and_then(|(_, rest)| rest.split_once('}')) {

@@ -1,20 +1,21 @@
 //! From a job file to a [`Job`].
 
 use std::collections::BTreeMap;
-use std::fs::File;
-use std::io::Read;
 use std::path::Path;
 
-use frazil_pulsar::{Admin, TopicName};
+use frazil_pulsar::raw::{Admin, TopicName};
 
-use super::block::{Block, Vocabulary, nearest};
+use frazil_schema::{ByteOrder, nearest, parse_interval};
+
+use super::block::{Block, Vocabulary};
 use super::syntax::{self, Member, Mistake, PLACEHOLDERS, Parsed, Value};
-use super::units::{parse_interval, parse_memory_limit, parse_message_size};
+use super::text::read_text;
+use super::types::parse_type;
+use super::units::{parse_memory_limit, parse_message_size};
 use super::{DataLossPolicy, FailurePolicy, Job, StartMode};
 use super::{parse_name, parse_namespace, parse_subscription, parse_warehouse, table_name_of};
 use crate::{Error, ErrorKind};
 
-pub(super) const MAX_FILE_BYTES: usize = 4 << 20;
 const MAX_PARALLELISM: usize = 1024;
 
 #[rustfmt::skip]
@@ -32,13 +33,12 @@ const PULSAR: Vocabulary = Vocabulary {
     supported: &[
         "topic", "subscription.name", "client.service-url", "admin.service-url", "cursor.startup.mode",
         "cursor.stop.mode", "on-data-loss", "ack-last-entry", "max-message-size", "source.id", "parallelism",
-        "plugin_output", "result_table_name",
+        "key.type", "value.type", "schema.directory", "little-endian", "plugin_output", "result_table_name",
     ],
     unsupported: &[
         "topic-pattern", "topic-discovery.interval", "auth.plugin-class", "auth.params", "poll.timeout", "poll.interval",
         "poll.batch.size", "cursor.startup.timestamp", "cursor.reset.mode", "cursor.stop.timestamp", "schema", "format",
-        "field_delimiter", "tables_configs", "key.type", "value.type", "schema.directory", "columns", "exclude-columns",
-        "splits", "schemaRegistry*",
+        "field_delimiter", "tables_configs", "columns", "exclude-columns", "splits", "schemaRegistry*",
     ],
     ignored: &[],
 };
@@ -65,7 +65,7 @@ pub fn load(path: &Path, variables: &[String]) -> Result<Loaded, Error> {
     let usage = |why: String| ErrorKind::Usage.because(why);
     let variables = variables.iter().map(|pair| parse_variable(pair)).collect::<Result<_, _>>().map_err(usage)?;
     let text = read_text(path).map_err(|why| usage(format!("cannot read the job file {}: {why}", path.display())))?;
-    from_text(&text, &variables)
+    from_text(&text, &variables, path.parent().unwrap_or(Path::new("")))
         .map_err(|mistake| usage(format!("{}, line {}: {}", path.display(), mistake.line, mistake.message)))
 }
 
@@ -77,36 +77,8 @@ fn parse_variable(pair: &str) -> Result<(String, String), String> {
     }
 }
 
-fn read_text(path: &Path) -> Result<String, String> {
-    let mut bytes = Vec::new();
-    let read = File::open(path).and_then(|file| file.take(MAX_FILE_BYTES as u64 + 1).read_to_end(&mut bytes));
-    if read.map_err(|error| error.kind().to_string().replace("entity not found", "there is no such file"))?
-        > MAX_FILE_BYTES
-    {
-        return Err("it is larger than the limit of 4 MiB".to_owned());
-    }
-    decode(&bytes)
-}
-
-/// UTF-8, or UTF-16 with a byte-order mark as Windows tools write it; with any kind of line end.
-pub(super) fn decode(bytes: &[u8]) -> Result<String, String> {
-    let utf16 = |unit: fn([u8; 2]) -> u16| {
-        let units: Vec<_> = bytes.as_chunks().0.iter().map(|pair| unit(*pair)).collect();
-        String::from_utf16(&units).map_err(|_| "it is not valid UTF-16".to_owned())
-    };
-    let text = match bytes {
-        [0xff, 0xfe, ..] => utf16(u16::from_le_bytes)?,
-        [0xfe, 0xff, ..] => utf16(u16::from_be_bytes)?,
-        _ if bytes.contains(&0) => return Err("it is not text; save it as UTF-8".to_owned()),
-        _ => String::from_utf8(bytes.to_vec()).map_err(|error| {
-            let line = bytes[..error.utf8_error().valid_up_to()].split(|byte| *byte == b'\n').count();
-            format!("line {line} is not UTF-8; save it as UTF-8")
-        })?,
-    };
-    Ok(text.replace("\r\n", "\n").replace('\r', "\n"))
-}
-
-pub(super) fn from_text(text: &str, variables: &BTreeMap<String, String>) -> Parsed<Loaded> {
+/// `folder` is where the job file lies.
+pub(super) fn from_text(text: &str, variables: &BTreeMap<String, String>, folder: &Path) -> Parsed<Loaded> {
     let (mut env, mut sources, mut sinks) = (Vec::new(), Vec::new(), Vec::new());
     for section in syntax::parse(text, variables)? {
         let mistake = |message| Err(Mistake { line: section.line, message });
@@ -140,6 +112,7 @@ pub(super) fn from_text(text: &str, variables: &BTreeMap<String, String>) -> Par
         sink.required("warehouse", parse_warehouse)?,
     );
     read_source(&source, &mut job)?;
+    read_types(&source, folder, &mut job)?;
     read_sink(&sink, &mut job)?;
     let parallelism = env.optional("parallelism", parse_parallelism)?;
     job.parallelism = source.optional("parallelism", parse_parallelism)?.or(parallelism).unwrap_or(job.parallelism);
@@ -183,6 +156,20 @@ fn read_source(source: &Block, job: &mut Job) -> Parsed<()> {
     Ok(())
 }
 
+fn read_types(source: &Block, job_folder: &Path, job: &mut Job) -> Parsed<()> {
+    let folder = source.optional("schema.directory", |text| match job_folder.join(text) {
+        folder if folder.is_dir() => Ok(folder),
+        folder => Err(format!("{} is not a folder", folder.display())),
+    })?;
+    let (types, folder) = (&mut job.source.types, folder.as_deref().unwrap_or(job_folder));
+    types.key = source.optional("key.type", |text| parse_type(text, folder))?;
+    types.value = source.optional("value.type", |text| parse_type(text, folder))?;
+    if source.flag("little-endian")? == Some(true) {
+        types.integers = ByteOrder::LittleEndian;
+    }
+    Ok(())
+}
+
 fn read_sink(sink: &Block, job: &mut Job) -> Parsed<()> {
     use FailurePolicy::{DeadLetter, Fail, Skip};
     let (options, topic) = (&mut job.sink, table_name_of(&job.source.topic));
@@ -203,7 +190,7 @@ fn parse_topic(text: &str) -> Result<TopicName, String> {
     if text.contains([',', ';']) {
         return Err("several topics in one job are not supported yet".to_owned());
     }
-    text.trim().parse().map_err(|error: frazil_pulsar::Error| error.to_string())
+    text.trim().parse().map_err(|error: frazil_pulsar::raw::Error| error.to_string())
 }
 
 fn parse_parallelism(text: &str) -> Result<usize, String> {

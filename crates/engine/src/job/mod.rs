@@ -5,6 +5,8 @@ mod file;
 mod syntax;
 #[cfg(test)]
 mod tests;
+mod text;
+mod types;
 mod units;
 
 use std::num::NonZero;
@@ -12,9 +14,13 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 pub use file::{Loaded, load};
-use frazil_pulsar::{Admin, ServiceUrl, TopicName};
+use frazil_pulsar::raw::{Admin, ServiceUrl, TopicName, parse_topic_url};
+pub use frazil_schema::parse_interval;
+use frazil_schema::pulsar::Overrides;
 use frazil_table::TableName;
-pub use units::{parse_interval, parse_memory_limit};
+pub use text::decode_text;
+pub use types::{load_schema_file, parse_type};
+pub use units::parse_memory_limit;
 
 use crate::{Error, ErrorKind};
 
@@ -42,6 +48,7 @@ pub struct PulsarOptions {
     /// None leaves it to the topic's backlog quota.
     pub ack_last_entry: Option<bool>,
     pub max_message_bytes: usize,
+    pub types: Overrides,
 }
 
 #[derive(Debug, Clone)]
@@ -93,24 +100,14 @@ impl Job {
                 on_data_loss: DataLossPolicy::Fail,
                 ack_last_entry: None,
                 max_message_bytes: 128 << 20,
+                types: Overrides::default(),
             },
         }
     }
 
     /// From a URL such as `pulsar://localhost:6650/orders`, and a warehouse.
     pub fn for_sync(url: &str, warehouse: &str) -> Result<Self, Error> {
-        let hosts_start = url.find("://").map_or(0, |scheme| scheme + 3);
-        let (service, topic) =
-            url.split_at(url[hosts_start..].find('/').map_or(url.len(), |slash| hosts_start + slash));
-        let service_url = service.parse().map_err(|error| ErrorKind::Usage.because(error))?;
-        let topic = match topic.trim_matches('/') {
-            "" => {
-                return Err(
-                    ErrorKind::Usage.because(format_args!("the URL names no topic; write {service_url}/orders"))
-                );
-            }
-            topic => topic.parse().map_err(|error| ErrorKind::Usage.because(error))?,
-        };
+        let (service_url, topic) = parse_topic_url(url).map_err(|error| ErrorKind::Usage.because(error))?;
         Ok(Self::new(service_url, topic, parse_warehouse(warehouse).map_err(|why| ErrorKind::Usage.because(why))?))
     }
 }

@@ -269,7 +269,7 @@ impl<'a> Parser<'a> {
 
     fn or_fallback(&mut self, value: Option<String>, fallback: Option<&str>) -> Parsed<Option<String>> {
         self.substituted_bytes += value.as_ref().map_or(0, String::len);
-        if self.substituted_bytes > super::file::MAX_FILE_BYTES {
+        if self.substituted_bytes > super::text::MAX_FILE_BYTES {
             return Err(self.mistake("the variables make the file larger than the limit of 4 MiB"));
         }
         Ok(value.filter(|value| !value.is_empty() || fallback.is_none()).or(fallback.map(str::to_owned)))

@@ -1,6 +1,7 @@
 use std::collections::BTreeMap;
 
-use super::file::{Loaded, decode, from_text};
+use super::file::{Loaded, from_text};
+use super::text::decode_lines;
 use super::*;
 
 const EXAMPLE: &str = r#"env { parallelism = 2, checkpoint.interval = 30s }
@@ -27,7 +28,7 @@ sink {
 
 fn load(text: &str) -> Result<Loaded, String> {
     let variables = BTreeMap::from([("name".to_owned(), "orders".to_owned()), ("blank".to_owned(), String::new())]);
-    from_text(text, &variables).map_err(|mistake| format!("{}: {}", mistake.line, mistake.message))
+    from_text(text, &variables, ".".as_ref()).map_err(|mistake| format!("{}: {}", mistake.line, mistake.message))
 }
 
 fn meaning(text: &str) -> String {
@@ -82,7 +83,7 @@ fn other_spellings_mean_the_same() {
 
     let windows = format!("\u{feff}{}", EXAMPLE.replace('\n', "\r\n"));
     for bytes in [windows.as_bytes().to_vec(), windows.encode_utf16().flat_map(u16::to_le_bytes).collect()] {
-        assert_eq!(meaning(&decode(&bytes).unwrap()), meaning(EXAMPLE));
+        assert_eq!(meaning(&decode_lines(&bytes).unwrap()), meaning(EXAMPLE));
     }
 }
 
@@ -160,7 +161,7 @@ fn no_edit_of_a_job_file_panics_or_points_outside_it() {
             );
         }
         let text: String = letters.into_iter().collect();
-        let line = from_text(&text, &BTreeMap::new()).err().map_or(1, |mistake| mistake.line);
+        let line = from_text(&text, &BTreeMap::new(), ".".as_ref()).err().map_or(1, |mistake| mistake.line);
         assert!((1..=text.lines().count() + 1).contains(&line));
     }
 }

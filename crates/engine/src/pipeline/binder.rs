@@ -23,6 +23,11 @@ impl Bindings {
     pub fn decoder(&self, key: SchemaKey) -> Result<&Decoder, &Cause> {
         self.decoders.get(&key).ok_or(&self.unknown)?.as_deref()
     }
+
+    /// Whether the table is one of keys and values, in which a tombstone is a row.
+    pub fn holds_pairs(&self) -> bool {
+        self.layout.shape.columns.iter().map(|column| column.name.as_str()).eq(["key", "value"])
+    }
 }
 
 pub(crate) struct Binder {
@@ -89,6 +94,20 @@ fn fit_schema(shape: &Shape, schema: &WriterSchema) -> Result<Fitted, Cause> {
         message: format!("schema version {} does not fit the table: {misfit}", schema.version.number),
         field: Some(misfit.field).filter(|field| !field.is_empty()),
     })
+}
+
+/// A type that does not fit would turn every message into a dead letter.
+pub(crate) async fn check_declared_type(source: &dyn Source, shape: &Shape) -> Result<(), Error> {
+    if !source.has_declared_type() {
+        return Ok(());
+    }
+    let schema = source.schema(None).await?.map_err(|why| ErrorKind::Failed.because(why))?;
+    match WantedRow::of(schema.format.schema()).and_then(|row| fit(shape, &row, &schema.version)) {
+        Ok(_) => Ok(()),
+        Err(misfit) => Err(ErrorKind::Failed.because(format_args!(
+            "the value's type does not fit the table that exists: {misfit}. To read the topic anew, name another table"
+        ))),
+    }
 }
 
 /// A new table takes the shape of its oldest messages, so that it does not depend on which partition answers first.

@@ -14,6 +14,7 @@ mod worker;
 use std::sync::Arc;
 use std::time::Duration;
 
+use binder::check_declared_type;
 pub(crate) use binder::{Binder, first_shape};
 pub(crate) use budget::Budget;
 use frazil_table::{Catalog, Commit, Coverage, Outcome, Table, TableName, dead_letters};
@@ -163,6 +164,7 @@ impl Pipeline {
                 (None, shape) => Table::create(&self.catalog, &self.table_name, &shape).await?,
             },
         };
+        check_declared_type(&*self.source, table.shape()).await?;
         tracing::info!("reading {} into {}", self.source.describe(table.coverage()), self.table_name);
         Ok(table)
     }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::time::{SystemTime, UNIX_EPOCH};
 
-use frazil_codec::Scratch;
+use frazil_codec::{Parts, Scratch};
 use frazil_table::dead_letters::{self, Cause, DeadLetter};
 use frazil_table::{DataFile, FileTarget, PartitionKey};
 use tokio::sync::{mpsc, oneshot};
@@ -55,8 +55,8 @@ pub(super) struct Workshop {
 }
 
 pub(super) async fn work(shop: Workshop, mut tasks: mpsc::Receiver<Task>) -> Result<(), Error> {
-    let mut worker =
-        Worker { shop, rows: None, dead_letters: None, scratch: Scratch::default(), done: Sealed::default() };
+    let (rows, dead_letters, scratch, key, done) = Default::default();
+    let mut worker = Worker { shop, rows, dead_letters, scratch, key, done };
     while let Some(task) = tasks.recv().await {
         match task {
             Task::Decode(work) => worker.decode(work).await?,
@@ -73,6 +73,7 @@ struct Worker {
     rows: Option<Output>,
     dead_letters: Option<Output>,
     scratch: Scratch,
+    key: Vec<u8>,
     done: Sealed,
 }
 
@@ -112,16 +113,19 @@ impl Worker {
         rows: &mut Output,
     ) -> Result<Option<Cause>, Error> {
         let counts = &mut self.done.counts;
-        let (bytes, decoder) = match (message.content(), bindings.decoder(message.schema())) {
-            (Content::Value(bytes), Ok(decoder)) => (bytes, decoder),
+        let (value, decoder) = match (message.content(), bindings.decoder(message.schema())) {
+            (Content::Value(bytes), Ok(decoder)) => (Some(bytes), decoder),
             (Content::Value(_), Err(cause)) => return Ok(Some(cause.clone())),
             (Content::Damaged(_, cause), _) => return Ok(Some(cause)),
+            (Content::Tombstone, Ok(decoder)) if decoder.format().reads_tombstones() => (None, decoder),
+            (Content::Tombstone, Err(cause)) if bindings.holds_pairs() => return Ok(Some(cause.clone())),
             (Content::Tombstone, _) => {
                 counts.tombstones += 1;
                 return Ok(None);
             }
         };
-        match decoder.append(bytes, &mut rows.batch, &mut self.scratch) {
+        let key = if decoder.format().reads_key() { message.key(&mut self.key) } else { None };
+        match decoder.append(Parts { key, value }, &mut rows.batch, &mut self.scratch) {
             Ok(tally) => {
                 counts.written += 1;
                 counts.rounded_times += tally.rounded_times;

@@ -7,6 +7,7 @@ use async_trait::async_trait;
 use frazil_codec::Format;
 use frazil_columns::SchemaVersion;
 use frazil_schema::avro::{self, Payload};
+use frazil_schema::{JsonDialect, MessageType};
 use frazil_table::dead_letters::Envelope;
 use frazil_table::{Advance, ByPartition, Coverage, Cut, Origin, PartitionKey, Position};
 use futures::future::try_join_all;
@@ -117,7 +118,7 @@ impl Source for Topic {
             avro::parse(format!(r#"{{"type":"record","name":"R","fields":[{fields}]}}"#).as_bytes(), Payload::Json);
         Ok(Ok(WriterSchema {
             version: SchemaVersion { subject: "t".to_owned(), number },
-            format: Format::json(schema.unwrap()),
+            format: Format::new(MessageType::json(schema.unwrap(), JsonDialect::Pulsar)).unwrap(),
         }))
     }
 
@@ -158,6 +159,10 @@ impl Messages for Vec<Record> {
 }
 
 impl Message for Record {
+    fn key<'b>(&self, _: &'b mut Vec<u8>) -> Option<&'b [u8]> {
+        None
+    }
+
     fn content(&self) -> Content<'_> {
         self.value.as_ref().map_or(Content::Tombstone, |value| Content::Value(value.as_bytes()))
     }

@@ -26,6 +26,11 @@ pub(crate) trait Source: Send + Sync {
     /// Whether the table has read anything of this source.
     fn is_known_to(&self, coverage: &Coverage) -> bool;
 
+    /// Whether the job says what the values are, in place of their schemas.
+    fn has_declared_type(&self) -> bool {
+        false
+    }
+
     /// The schema of the oldest messages that a new table would get.
     async fn first_schema(&self) -> Result<SchemaKey, Error>;
 
@@ -70,6 +75,8 @@ pub(crate) trait Messages: Send {
 
 pub(crate) trait Message {
     fn content(&self) -> Content<'_>;
+
+    fn key<'b>(&self, buffer: &'b mut Vec<u8>) -> Option<&'b [u8]>;
 
     fn schema(&self) -> SchemaKey;
 

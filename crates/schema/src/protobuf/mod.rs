@@ -1,14 +1,18 @@
 //! Protobuf descriptors, parsed into the type model and the wire details beside it.
 
+mod described;
 mod descriptor;
+mod source;
 mod wire;
 
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use base64::Engine;
+pub(crate) use described::{parse_described, parsing_info};
 use prost::Message;
 use serde::Deserialize;
+pub use source::Descriptor;
 pub use wire::{Encoding, FieldWire, FreeForm, MessageWire, Presence};
 
 use self::descriptor::{EnumType, Features, FieldType, FileSet, MessageType};
@@ -85,7 +89,7 @@ impl<'a> Parser<'a> {
             // Of several names for one number, the first declared counts.
             symbols.sort_by_key(|(number, _)| *number);
             symbols.dedup_by_key(|(number, _)| *number);
-            self.enums.insert(name.clone(), Arc::new(Enum { name, symbols }));
+            self.enums.insert(name.clone(), Arc::new(Enum { name, symbols, ..Enum::default() }));
         }
         for message in messages {
             let name = scoped(scope, &message.name);
@@ -135,7 +139,7 @@ impl<'a> Parser<'a> {
             wires.push(wire);
         }
         let wire = MessageWire::new(wires).ok_or_else(|| SchemaError::new("two fields have the same number"))?;
-        Ok((Record { name: name.to_owned(), fields }, wire))
+        Ok((Record::new(name, fields), wire))
     }
 
     fn parse_field(&mut self, field: &FieldType, scope: &str, file: Features) -> Result<FieldWire, SchemaError> {
@@ -250,7 +254,7 @@ fn field_of(name: &str, wire: &FieldWire) -> Field {
     };
     // Only its existence matters: a field that may be left off the wire can be added to a table.
     let default = (!matches!(wire.presence, Presence::Required)).then(|| "null".to_owned());
-    Field { name: name.to_owned(), ty, doc: None, aliases: Vec::new(), number: Some(wire.number), default }
+    Field { number: Some(wire.number), default, ..Field::new(name, ty) }
 }
 
 fn type_of(encoding: &Encoding) -> Type {
@@ -267,6 +271,7 @@ fn type_of(encoding: &Encoding) -> Type {
         Encoding::Message(id) | Encoding::Group(id) => Type::Record(*id),
         Encoding::Timestamp => Type::Timestamp { unit: TimeUnit::Nanos, zoned: true },
         Encoding::Wrapper(inner) => type_of(inner),
+        Encoding::FreeForm(FreeForm::Struct) => Type::AnyObject,
         Encoding::FreeForm(_) => Type::Any,
     }
 }

@@ -20,6 +20,11 @@ impl MessageWire {
         by_number.windows(2).all(|pair| pair[0].0 != pair[1].0).then_some(Self { fields, by_number })
     }
 
+    /// The fields' indexes, in the order in which encoders write them.
+    pub fn in_number_order(&self) -> impl Iterator<Item = usize> {
+        self.by_number.iter().map(|(_, index)| *index)
+    }
+
     #[inline]
     pub fn index_of(&self, number: u32) -> Option<usize> {
         // Most messages number their fields 1, 2, 3...

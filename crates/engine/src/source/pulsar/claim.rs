@@ -6,7 +6,7 @@
 
 use std::time::Duration;
 
-use frazil_pulsar::{Consumer, Refusal, Subscription};
+use frazil_pulsar::raw::{Consumer, Refusal, Subscription};
 use tokio::sync::Mutex;
 use tokio::time::sleep;
 use uuid::Uuid;

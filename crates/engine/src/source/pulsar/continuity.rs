@@ -3,7 +3,7 @@
 //! The broker never reports lost data. Ledgers are deleted whole and oldest first, so as long as the last entry that
 //! was read is still there, so is everything after it. Once it is gone, only other evidence can rule out a loss.
 
-use frazil_pulsar::EntryId;
+use frazil_pulsar::raw::EntryId;
 use frazil_table::Cut;
 
 use super::entries::{entry_at, last_entry};

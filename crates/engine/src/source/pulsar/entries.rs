@@ -2,7 +2,7 @@
 
 use std::cell::RefCell;
 
-use frazil_pulsar::{ChunkState, Damage, Entry, EntryId, Unpacker};
+use frazil_pulsar::raw::{ChunkState, Damage, Entry, EntryId, Unpacker};
 use frazil_table::dead_letters::{Cause, Envelope};
 use frazil_table::{Cut, Position};
 
@@ -60,7 +60,7 @@ impl Messages for Entries {
 }
 
 struct Unpacked<'a> {
-    message: frazil_pulsar::Message<'a>,
+    message: frazil_pulsar::raw::Message<'a>,
     log: u32,
 }
 
@@ -77,6 +77,10 @@ impl Message for Unpacked<'_> {
         };
         let cause = Cause { kind: kind.to_owned(), field: None, message: damage.to_string() };
         Content::Damaged(self.message.value.unwrap_or_default(), cause)
+    }
+
+    fn key<'b>(&self, buffer: &'b mut Vec<u8>) -> Option<&'b [u8]> {
+        self.message.key_in(buffer)
     }
 
     fn schema(&self) -> SchemaKey {

@@ -8,17 +8,14 @@ mod continuity;
 mod entries;
 mod partition;
 mod reader;
+mod schemas;
 
 use std::convert::Infallible;
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
 use async_trait::async_trait;
-use frazil_codec::Format;
-use frazil_columns::SchemaVersion;
-use frazil_pulsar::{Client, EntryId, ReceiveBudget, Refusal, SchemaInfo, SchemaType, TopicName};
-use frazil_schema::avro::{self, Payload};
-use frazil_schema::protobuf;
+use frazil_pulsar::raw::{Client, EntryId, ReceiveBudget, Refusal, StoredSchema, TopicName};
 use frazil_table::{Advance, ByPartition, Coverage, Cut, Origin, PartitionKey, Position};
 use futures::future::{join_all, try_join_all};
 use tokio::sync::{OnceCell, Semaphore, mpsc};
@@ -29,6 +26,7 @@ use uuid::Uuid;
 use self::claim::Claim;
 use self::entries::position_of;
 use self::partition::Partition;
+use self::schemas::writer_schema;
 use super::{Delivery, SchemaKey, Source, WriterSchema};
 use crate::job::{DataLossPolicy, Job, PulsarOptions, StartMode};
 use crate::pipeline::Budget;
@@ -37,6 +35,7 @@ use crate::{Error, ErrorKind, Monitor};
 /// A thousand partitions lose their broker together, and one line says it all.
 const WARNING_INTERVAL: Duration = Duration::from_secs(5);
 const PARTITION_CHECK_INTERVAL: Duration = Duration::from_secs(60);
+const HOW_TO_DECLARE: &str = "give their type with --type or value.type, such as string, json or avro:Order";
 
 pub(crate) struct PulsarSource {
     shared: Arc<Shared>,
@@ -170,22 +169,14 @@ impl PulsarSource {
         }
     }
 
+    async fn stored_schema(&self, key: SchemaKey) -> Result<Option<StoredSchema>, Error> {
+        Ok(self.shared.client.schema(&self.shared.options.topic.with_partition(None), key).await?)
+    }
+
     fn starts_at_latest(&self, coverage: &Coverage) -> bool {
         self.shared.options.start == StartMode::Latest && !self.is_known_to(coverage)
     }
 }
-
-fn format_of(info: &SchemaInfo) -> Result<Format, String> {
-    let format = match info.kind {
-        SchemaType::Avro => avro::parse(&info.data, Payload::Avro).map(Format::avro),
-        SchemaType::Json => avro::parse(&info.data, Payload::Json).map(Format::json),
-        SchemaType::ProtobufNative => protobuf::parse_pulsar_native(&info.data).map(Format::protobuf),
-        SchemaType::Other(name) => return Err(format!("is of type {name}; {SUPPORTED}")),
-    };
-    format.map_err(|error| format!("cannot be used: {error}"))
-}
-
-const SUPPORTED: &str = "Frazil reads AVRO, JSON and PROTOBUF_NATIVE schemas";
 
 #[async_trait]
 impl Source for PulsarSource {
@@ -211,27 +202,40 @@ impl Source for PulsarSource {
         coverage.has_topic(&self.shared.options.source_id, &self.topic)
     }
 
+    fn has_declared_type(&self) -> bool {
+        self.shared.options.types.value.is_some()
+    }
+
     async fn first_schema(&self) -> Result<SchemaKey, Error> {
-        if self.shared.options.start == StartMode::Latest {
+        let options = &self.shared.options;
+        let needs_evidence = !self.has_declared_type() && self.stored_schema(None).await?.is_none();
+        if options.start == StartMode::Latest && !needs_evidence {
             return Ok(None);
         }
-        let versions = try_join_all(self.partitions.iter().map(|partition| partition.first_schema())).await?;
-        Ok(versions.into_iter().flatten().min())
+        let firsts = try_join_all(self.partitions.iter().map(|partition| partition.first_schema())).await?;
+        if !needs_evidence {
+            return Ok(firsts.into_iter().flatten().flatten().min());
+        }
+        // A table of bytes would be of no use to a topic whose first producer has yet to bring a schema.
+        if !firsts.contains(&Some(None)) {
+            return Err(ErrorKind::Failed.because(format_args!(
+                "the topic {} has no schema, and no message that was sent without one; {HOW_TO_DECLARE}",
+                self.topic
+            )));
+        }
+        tracing::warn!(
+            "{} has no schema, so its values are stored as bytes; to decode them, {HOW_TO_DECLARE}",
+            self.topic
+        );
+        Ok(None)
     }
 
     async fn schema(&self, key: SchemaKey) -> Result<Result<WriterSchema, String>, Error> {
-        let topic = &self.topic;
-        let info = match (self.shared.client.schema(&self.shared.options.topic.with_partition(None), key).await?, key) {
-            (Some(info), _) => info,
-            (None, Some(version)) => {
-                return Ok(Err(format!("the broker does not have schema version {version} of {topic}")));
-            }
-            (None, None) => return Ok(Err(format!("the topic {topic} has no schema; {SUPPORTED}"))),
-        };
-        let version =
-            SchemaVersion { subject: format!("{}/{topic}", self.shared.options.source_id), number: info.version };
-        let format = format_of(&info).map_err(|why| format!("schema version {} of {topic} {why}", info.version));
-        Ok(format.map(|format| WriterSchema { version, format }))
+        let stored = self.stored_schema(key).await?;
+        if let (None, Some(version), false) = (&stored, key, self.has_declared_type()) {
+            return Ok(Err(format!("the broker does not have schema version {version} of {}", self.topic)));
+        }
+        Ok(writer_schema(&self.shared.options, &self.topic, stored))
     }
 
     async fn prepare(&self, table: Uuid, coverage: &Coverage) -> Result<ByPartition<Advance>, Error> {

@@ -4,7 +4,7 @@ use std::sync::atomic::{AtomicI64, Ordering::Relaxed};
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
-use frazil_pulsar::{Consumer, Entry, EntryId, Refusal, Standing, Subscription, TopicName};
+use frazil_pulsar::raw::{Consumer, Entry, EntryId, Refusal, Standing, Subscription, TopicName};
 use frazil_table::{Cut, PartitionKey};
 use tokio::sync::Mutex;
 use tokio::time::timeout;
@@ -48,7 +48,7 @@ impl Partition {
         Self { shared, key, name, end, first_entry, verified_log: AtomicI64::new(-1), holder, remaining_entries }
     }
 
-    pub async fn subscribe(&self, subscription: Subscription<'_>) -> Result<Consumer, frazil_pulsar::Error> {
+    pub async fn subscribe(&self, subscription: Subscription<'_>) -> Result<Consumer, frazil_pulsar::raw::Error> {
         self.shared.client.subscribe(&self.name, subscription).await
     }
 
@@ -75,7 +75,8 @@ impl Partition {
         Ok(timeout(ENTRY_TIMEOUT, reader.next()).await.map_err(silent)??)
     }
 
-    pub async fn first_schema(&self) -> Result<SchemaKey, Error> {
+    /// None if there is no message.
+    pub async fn first_schema(&self) -> Result<Option<SchemaKey>, Error> {
         let _turn = self.shared.probes.acquire().await;
         let Some((mut reader, Standing { last: Some(_), .. })) = self.open_reader(EntryId::EARLIEST).await? else {
             return Ok(None);
@@ -83,7 +84,7 @@ impl Partition {
         reader.set_window(1);
         let entry = self.next_entry(&mut reader).await?;
         drop(reader);
-        Ok(entry.schema_version())
+        Ok(Some(entry.schema_version()))
     }
 
     /// The subscription is made first, so that nothing after the answer can be deleted.

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use frazil_pulsar::{ChunkJoiner, Consumer, Entry, EntryId};
+use frazil_pulsar::raw::{ChunkJoiner, Consumer, Entry, EntryId};
 use frazil_table::{Advance, Origin, Position};
 use tokio::time::timeout;
 
@@ -92,7 +92,7 @@ impl Reading {
         let (mut pause, mut has_caught_up, mut has_acknowledged) = (FIRST_IDLE_CHECK, false, false);
         loop {
             match timeout(pause, reader.next()).await {
-                Ok(Err(frazil_pulsar::Error::Overflowed)) => return Ok(Err(Next::AwaitMemory)),
+                Ok(Err(frazil_pulsar::raw::Error::Overflowed)) => return Ok(Err(Next::AwaitMemory)),
                 Ok(entry) => return Ok(Ok(entry?)),
                 Err(_) if !reader.is_waiting() => continue,
                 Err(_) => {}

@@ -9,7 +9,7 @@ mod opening;
 use std::sync::Arc;
 use std::time::Duration;
 
-use frazil_pulsar::{ChunkJoiner, Consumer, Entry, EntryId};
+use frazil_pulsar::raw::{ChunkJoiner, Consumer, Entry, EntryId};
 use frazil_table::{Cut, Origin, Position};
 use tokio::sync::mpsc;
 use tokio::time::sleep;

@@ -1,6 +1,6 @@
 //! Opening a reader at the cut, and proving that the log goes on from there.
 
-use frazil_pulsar::{ChunkJoiner, EntryId};
+use frazil_pulsar::raw::{ChunkJoiner, EntryId};
 use frazil_table::{Cut, Position};
 
 use super::{Next, Opened, Reading};

@@ -1,0 +1,188 @@
+//! A message type, made ready for reading and writing.
+
+use std::sync::Arc;
+
+use frazil_schema::protobuf::ProtobufSchema;
+use frazil_schema::value::FieldName;
+use frazil_schema::{KeyValueEncoding, MessageType, Schema, SchemaError, Type, Value, WindowLayout, Wire};
+
+use crate::avro::AvroMessage;
+use crate::charset::Charset;
+use crate::fault::{Decoded, Fault, FaultKind};
+use crate::json::{JsonMessage, JsonSchema, Validator};
+use crate::plain::Plain;
+use crate::protobuf::{ProtobufMessage, merge_repeats};
+use crate::sink::{Discard, Readable, Sink, ValueSink, field_names};
+use crate::{Scratch, csv, pair, window, xml};
+
+/// A schema, and the encoding of the messages that it describes.
+#[derive(Debug, Clone)]
+pub struct Format(Arc<Prepared>);
+
+#[derive(Debug)]
+struct Prepared {
+    schema: Schema,
+    names: Vec<Arc<[FieldName]>>,
+    encoding: Encoding,
+}
+
+#[derive(Debug)]
+pub(crate) enum Encoding {
+    Plain(Plain),
+    Avro,
+    Json(JsonSchema, Option<Validator>),
+    Protobuf(ProtobufSchema),
+    Csv,
+    Xml { root: String },
+    Optional(Format),
+    Pair([Format; 2], KeyValueEncoding),
+    Window(Format, WindowLayout),
+}
+
+/// The parts of a message that a format may read.
+#[derive(Debug, Clone, Copy)]
+pub struct Parts<'a> {
+    /// Only a format that [`Format::reads_key`] looks at it.
+    pub key: Option<&'a [u8]>,
+    /// None for a tombstone.
+    pub value: Option<&'a [u8]>,
+}
+
+impl<'a> From<&'a [u8]> for Parts<'a> {
+    fn from(value: &'a [u8]) -> Self {
+        Self { key: None, value: Some(value) }
+    }
+}
+
+impl Format {
+    pub fn new(MessageType { schema, wire }: MessageType) -> Result<Self, SchemaError> {
+        let encoding = match wire {
+            Wire::Plain { integers, charset } => {
+                Encoding::Plain(Plain { integers, charset: Charset::named(charset.as_deref().unwrap_or("UTF-8"))? })
+            }
+            Wire::Avro => Encoding::Avro,
+            Wire::Json { dialect, constraints } => {
+                let validator = if constraints.is_empty() { None } else { Some(Validator::new(&constraints)?) };
+                Encoding::Json(JsonSchema::new(schema.clone(), dialect), validator)
+            }
+            Wire::Protobuf(protobuf) => Encoding::Protobuf(*protobuf),
+            Wire::Csv => Encoding::Csv,
+            Wire::Xml { root } => Encoding::Xml { root },
+            Wire::Optional(inner) => Encoding::Optional(Self::new(*inner)?),
+            Wire::Pair { halves, encoding } => {
+                let [key, value] = *halves;
+                Encoding::Pair([Self::new(key)?, Self::new(value)?], encoding)
+            }
+            Wire::Window { key, layout } => Encoding::Window(Self::new(*key)?, layout),
+        };
+        Ok(Self(Arc::new(Prepared { names: field_names(&schema), schema, encoding })))
+    }
+
+    #[inline]
+    pub fn schema(&self) -> &Schema {
+        &self.0.schema
+    }
+
+    #[inline]
+    pub(crate) fn encoding(&self) -> &Encoding {
+        &self.0.encoding
+    }
+
+    /// Each record's field names, as its generic values share them.
+    pub(crate) fn names(&self) -> &[Arc<[FieldName]>] {
+        &self.0.names
+    }
+
+    /// Whether the message's key is part of the value.
+    #[inline]
+    pub fn reads_key(&self) -> bool {
+        matches!(self.encoding(), Encoding::Pair(_, KeyValueEncoding::Separated))
+    }
+
+    /// Whether a message without a value stands for something of this type.
+    pub fn reads_tombstones(&self) -> bool {
+        matches!(self.encoding(), Encoding::Pair(..)) || self.schema().root.is_nullable()
+    }
+
+    /// A message without a value is null, whatever the type. Only a key that travels apart from it makes it a pair.
+    pub fn read(&self, parts: Parts, scratch: &mut Scratch) -> Result<Value, Fault> {
+        if parts.value.is_none() && (parts.key.is_none() || !self.reads_key()) {
+            return Ok(Value::Null);
+        }
+        self.attempt(parts, scratch, |message| ValueSink::collect(self.schema(), self.names(), message))
+    }
+
+    pub fn check(&self, parts: Parts, scratch: &mut Scratch) -> Result<(), Fault> {
+        self.attempt(parts, scratch, |message| message.read_into(&mut Discard::default(), ()))
+    }
+
+    /// Protobuf allows a field to come again. That is rare, so it is settled outside the reader, by a second attempt.
+    #[inline]
+    pub(crate) fn attempt<T>(
+        &self,
+        parts: Parts,
+        scratch: &mut Scratch,
+        mut read: impl FnMut(Message) -> Decoded<T>,
+    ) -> Decoded<T> {
+        let mut merges_repeats = false;
+        loop {
+            match read(Message { format: self, parts, scratch: scratch.reset(), merges_repeats }) {
+                Err(fault) if fault.kind() == FaultKind::Duplicate && !merges_repeats => merges_repeats = true,
+                outcome => return outcome,
+            }
+        }
+    }
+}
+
+pub(crate) struct Message<'a> {
+    format: &'a Format,
+    pub parts: Parts<'a>,
+    scratch: &'a mut Scratch,
+    merges_repeats: bool,
+}
+
+impl Message<'_> {
+    /// Reads a part of this message, which has a format of its own.
+    pub fn read_part<S: Sink>(&mut self, format: &Format, bytes: &[u8], sink: &mut S, at: S::Place) -> Decoded {
+        let merges_repeats = self.merges_repeats;
+        Message { format, parts: bytes.into(), scratch: self.scratch, merges_repeats }.read_into(sink, at)
+    }
+
+    /// For a place whose type is the part's, or null.
+    pub fn read_optional_part<S: Sink>(
+        &mut self,
+        format: &Format,
+        bytes: Option<&[u8]>,
+        sink: &mut S,
+        at: S::Place,
+    ) -> Decoded {
+        let Some(bytes) = bytes else { return sink.null(at) };
+        let at = if matches!(format.schema().root, Type::Union(_) | Type::Null) { at } else { sink.branch(at, 0) };
+        self.read_part(format, bytes, sink, at)
+    }
+}
+
+impl Readable for Message<'_> {
+    fn read_into<S: Sink>(mut self, sink: &mut S, at: S::Place) -> Decoded {
+        let schema = self.format.schema();
+        match (self.format.encoding(), self.parts.value) {
+            (Encoding::Pair(halves, encoding), _) => pair::read(&mut self, halves, *encoding, sink, at),
+            (_, None) => sink.null(at),
+            (Encoding::Avro, Some(bytes)) => AvroMessage { schema, root: &schema.root, bytes }.read_into(sink, at),
+            (Encoding::Json(schema, validator), Some(bytes)) => {
+                JsonMessage { schema, bytes, scratch: self.scratch }.read_into(sink, at)?;
+                validator.as_ref().map_or(Ok(()), |validator| validator.check(bytes))
+            }
+            (Encoding::Protobuf(schema), Some(bytes)) => {
+                let merged = if self.merges_repeats { Some(merge_repeats(schema, bytes)?) } else { None };
+                let bytes = merged.as_deref().unwrap_or(bytes);
+                ProtobufMessage { schema, bytes, scratch: self.scratch }.read_into(sink, at)
+            }
+            (Encoding::Plain(plain), Some(bytes)) => plain.read(&schema.root, bytes, self.scratch, sink, at),
+            (Encoding::Csv, Some(bytes)) => csv::read(schema, bytes, self.scratch, sink, at),
+            (Encoding::Xml { .. }, Some(bytes)) => xml::read(schema, bytes, self.scratch, sink, at),
+            (Encoding::Optional(inner), bytes) => self.read_optional_part(inner, bytes, sink, at),
+            (Encoding::Window(key, layout), Some(bytes)) => window::read(&mut self, key, *layout, bytes, sink, at),
+        }
+    }
+}

@@ -1,0 +1,53 @@
+//! What readers need besides the message, kept so that they allocate nothing.
+
+/// Buffers that a thread reuses from one message to the next.
+#[derive(Debug, Default)]
+pub struct Scratch {
+    /// A stack of bit sets: which fields each open record has had.
+    seen: Vec<u64>,
+    pub(crate) text: Vec<u8>,
+    pub(crate) bytes: Vec<u8>,
+    /// Made when first needed, since that takes far longer than reading a row.
+    pub(crate) csv: Option<Box<csv_core::Reader>>,
+    pub(crate) unknown_fields: u64,
+}
+
+/// One record's bit set in [`Scratch`].
+#[derive(Clone, Copy)]
+pub(crate) struct Seen(usize);
+
+impl Scratch {
+    #[inline]
+    pub(crate) fn open_record(&mut self, fields: usize) -> Seen {
+        let start = self.seen.len();
+        for _ in 0..fields.div_ceil(64) {
+            self.seen.push(0);
+        }
+        Seen(start)
+    }
+
+    /// False if the record has had this field already.
+    #[inline]
+    pub(crate) fn mark(&mut self, record: Seen, field: usize) -> bool {
+        let is_new = !self.has(record, field);
+        self.seen[record.0 + field / 64] |= 1 << (field % 64);
+        is_new
+    }
+
+    #[inline]
+    pub(crate) fn has(&self, record: Seen, field: usize) -> bool {
+        self.seen[record.0 + field / 64] & (1 << (field % 64)) != 0
+    }
+
+    #[inline]
+    pub(crate) fn close_record(&mut self, record: Seen) {
+        self.seen.truncate(record.0);
+    }
+
+    #[inline]
+    pub(crate) fn reset(&mut self) -> &mut Self {
+        self.seen.clear();
+        self.unknown_fields = 0;
+        self
+    }
+}

@@ -1,0 +1,181 @@
+//! `frazil produce`.
+
+mod target;
+
+use std::io::{self, BufRead, IsTerminal};
+
+use frazil_codec::{Fault, FaultKind, Written};
+use frazil_engine::{Error, ErrorKind};
+use frazil_pulsar::raw::parse_topic_url;
+use frazil_pulsar::{Client, Producer, Schema};
+use serde_json::json;
+
+use self::target::{Encoded, Target, Versions};
+use crate::arguments::Produce;
+use crate::rows::envelope::Key;
+use crate::rows::{Input, Row, Rows, Speller, takes_arrays};
+use crate::show::counted;
+use crate::terminal::print;
+
+/// So many rows that do not fit are named, and the rest only counted.
+const NAMED_MISFITS: usize = 20;
+
+pub async fn produce(options: &Produce) -> Result<(), Error> {
+    let (url, topic) = parse_topic_url(&options.url).map_err(|error| ErrorKind::Usage.because(error))?;
+    let types = options.types.load()?;
+    let path = options.file.as_deref().filter(|path| path.as_os_str() != "-");
+    let source = path.map_or("standard input".to_owned(), |path| path.display().to_string());
+    let unreadable = |why| ErrorKind::Failed.because(format_args!("cannot read {source}: {why}"));
+    let file = path.map(|path| Input::file(path, options.format, options.encoding).map_err(unreadable)).transpose()?;
+
+    let client = Client::connect(&url.to_string()).await?;
+    let target = Target::find(&client, &topic, types, options.key.as_deref()).await?;
+    if file.is_none() && io::stdin().is_terminal() {
+        tracing::info!("type one JSON value on each line, and end with Ctrl-D");
+    }
+    let from_stdin = || Input::standard(options.format, options.encoding, takes_arrays(target.format.schema()));
+    let input = file.map_or_else(from_stdin, Ok).map_err(unreadable)?;
+
+    let (topic, versions) = (topic.to_string(), Versions::new());
+    let mut run =
+        Run { options, source: &source, client, topic, target: &target, versions, producer: None, sent: 0, skipped: 0 };
+    let outcome = match input {
+        Input::Lines(lines) => run.send_lines(lines).await,
+        Input::Whole(text, format) => {
+            let rows = Rows::of(&text, format, target.format.schema());
+            run.send_file(&rows.map_err(|why| ErrorKind::Failed.because(format_args!("{source}: {why}")))?).await
+        }
+    };
+    run.finish(outcome).await
+}
+
+struct Run<'a> {
+    options: &'a Produce,
+    source: &'a str,
+    client: Client,
+    topic: String,
+    target: &'a Target,
+    versions: Versions,
+    /// Made last, so that a file that is refused leaves no topic and no schema behind.
+    producer: Option<Producer<(Vec<u8>, Written)>>,
+    sent: u64,
+    skipped: u64,
+}
+
+impl Run<'_> {
+    async fn send_file(&mut self, rows: &Rows<'_>) -> Result<(), Error> {
+        let marks = [self.options.decimal_mark, rows.likely_decimal_mark()];
+        let speller = Speller::new(self.options.date_order, marks, self.options.time_zone, true);
+        let mut check = self.check(rows, &speller).await?;
+        if speller.settle() {
+            check = self.check(rows, &speller).await?;
+        }
+        let Check { total, misfits, named } = check;
+        if misfits > 0 && !self.options.skip_bad_rows {
+            named.iter().for_each(|misfit| tracing::info!("{misfit}"));
+            return Err(ErrorKind::Failed.because(format_args!(
+                "nothing was sent, because {misfits} of {} {} not fit; --skip-bad-rows sends the others",
+                counted(total, "row"),
+                if misfits == 1 { "does" } else { "do" }
+            )));
+        }
+        if misfits == 0 {
+            self.open().await?;
+        }
+        for row in rows.iter() {
+            self.send_row(&row, &speller).await?;
+        }
+        Ok(())
+    }
+
+    async fn check(&mut self, rows: &Rows<'_>, speller: &Speller) -> Result<Check, Error> {
+        let mut check = Check::default();
+        for row in rows.iter() {
+            check.total += 1;
+            if let Err(fault) = self.target.encode(&row, speller, &mut self.versions).await? {
+                check.misfits += 1;
+                check.named.extend((check.named.len() < NAMED_MISFITS).then(|| self.describe(row.line, &fault)));
+            }
+        }
+        Ok(check)
+    }
+
+    async fn send_lines(&mut self, lines: impl BufRead) -> Result<(), Error> {
+        let speller = Speller::new(self.options.date_order, [None; 2], self.options.time_zone, false);
+        for (line, bytes) in (1..).zip(lines.split(b'\n')) {
+            let bytes =
+                bytes.map_err(|why| ErrorKind::Failed.because(format_args!("cannot read {}: {why}", self.source)))?;
+            match str::from_utf8(&bytes).map(|text| Row::json(line, text)) {
+                Ok(Some(row)) => self.send_row(&row, &speller).await?,
+                Ok(None) => {}
+                Err(_) => self.refuse(line, &FaultKind::InvalidUtf8.because("the line is not UTF-8"))?,
+            }
+        }
+        Ok(())
+    }
+
+    async fn open(&mut self) -> Result<&Producer<(Vec<u8>, Written)>, Error> {
+        let producer = match self.producer.take() {
+            Some(producer) => producer,
+            None => self.client.producer(&self.topic, Schema::written(self.target.info.clone())).create().await?,
+        };
+        Ok(self.producer.insert(producer))
+    }
+
+    async fn send_row(&mut self, row: &Row<'_>, speller: &Speller) -> Result<(), Error> {
+        let Encoded { message, envelope } = match self.target.encode(row, speller, &mut self.versions).await? {
+            Ok(encoded) => encoded,
+            Err(fault) => return self.refuse(row.line, &fault),
+        };
+        let mut message = self.open().await?.message(message).schema_version(envelope.schema_version);
+        message = match envelope.key {
+            Some(Key::Text(key)) => message.key(key),
+            Some(Key::Bytes(key)) => message.key_bytes(key),
+            None => message,
+        };
+        message = envelope.properties.into_iter().fold(message, |message, (name, text)| message.property(name, text));
+        message = envelope.event_time.into_iter().fold(message, |message, time| message.event_time(time));
+        message.enqueue().await?;
+        self.sent += 1;
+        Ok(())
+    }
+
+    fn refuse(&mut self, line: usize, fault: &Fault) -> Result<(), Error> {
+        if !self.options.skip_bad_rows {
+            return Err(ErrorKind::Failed.because(self.describe(line, fault)));
+        }
+        tracing::warn!("skipped {}", self.describe(line, fault));
+        self.skipped += 1;
+        Ok(())
+    }
+
+    fn describe(&self, line: usize, fault: &Fault) -> String {
+        let field = Some(fault.path()).filter(|path| !path.is_empty()).map(|path| format!(", field {path}"));
+        format!("{}, line {line}{}: {}", self.source, field.unwrap_or_default(), fault.message())
+    }
+
+    async fn finish(self, outcome: Result<(), Error>) -> Result<(), Error> {
+        let sent = counted(self.sent, "message");
+        if let Some(producer) = self.producer {
+            let unsure = |error| ErrorKind::Failed.because(format_args!("of {sent}, only some may be stored: {error}"));
+            producer.close().await.map_err(unsure)?;
+        }
+        if outcome.is_err() && self.sent > 0 {
+            tracing::info!("sent before the error: {sent}");
+        }
+        outcome?;
+        let skipped =
+            if self.skipped > 0 { format!(", and skipped {}", counted(self.skipped, "row")) } else { String::new() };
+        print([match self.options.json {
+            true => json!({"sent": self.sent, "skipped": self.skipped, "topic": self.topic}).to_string(),
+            false => format!("Sent {sent} to {}{skipped}.", self.topic),
+        }])
+    }
+}
+
+#[derive(Default)]
+struct Check {
+    total: u64,
+    misfits: u64,
+    named: Vec<String>,
+}

@@ -1,0 +1,153 @@
+//! Values as people spell them. What can be read in two ways is settled by a flag or by the rest of the file, and is
+//! never guessed.
+
+use std::cell::Cell;
+
+use chrono::FixedOffset;
+use frazil_codec::{Fault, FaultKind, excerpt, parse_json, value_of_text};
+use frazil_schema::{JsonKind, Schema, TextForm, Type, Value};
+
+use super::columns::loosely;
+use super::dates::{self, DateOrder};
+use super::numbers::{self, DecimalMark};
+
+pub struct Speller {
+    pub(super) date_order: Convention<DateOrder>,
+    pub(super) decimal_mark: Convention<DecimalMark>,
+    pub(super) zone: Option<FixedOffset>,
+}
+
+/// One of two ways to write something, which a file is expected to keep to.
+pub(super) struct Convention<T> {
+    given: Option<T>,
+    /// If the file shows neither.
+    fallback: Option<T>,
+    /// The way that was first seen, and whether the other was seen too.
+    seen: Cell<Option<(T, bool)>>,
+    /// Until the whole file has been seen, a question gets a makeshift answer.
+    is_open: Cell<bool>,
+    was_asked: Cell<bool>,
+}
+
+impl<T: Copy + PartialEq> Convention<T> {
+    fn new(given: Option<T>, fallback: Option<T>, is_open: bool) -> Self {
+        Self { given, fallback, seen: Cell::new(None), is_open: Cell::new(is_open), was_asked: Cell::new(false) }
+    }
+
+    pub fn observe(&self, way: T) {
+        self.seen
+            .set(Some(self.seen.get().map_or((way, false), |(first, is_mixed)| (first, is_mixed || first != way))));
+    }
+
+    pub fn given(&self) -> Option<T> {
+        self.given
+    }
+
+    /// None if it is ambiguous. `usual` counts where nothing speaks against it.
+    pub fn decide(&self, usual: Option<T>, makeshift: T) -> Option<T> {
+        self.was_asked.set(self.given.is_none());
+        self.given.or(match self.seen.get() {
+            _ if self.is_open.get() => Some(makeshift),
+            Some((way, is_mixed)) => (!is_mixed).then_some(way),
+            None => usual.or(self.fallback),
+        })
+    }
+
+    fn close(&self) -> bool {
+        self.is_open.replace(false) && self.was_asked.get()
+    }
+}
+
+impl Speller {
+    /// With `sees_all_first`, every row is read once before [`Speller::settle`] is called.
+    pub fn new(
+        date_order: Option<DateOrder>,
+        [decimal_mark, likely_decimal_mark]: [Option<DecimalMark>; 2],
+        zone: Option<FixedOffset>,
+        sees_all_first: bool,
+    ) -> Self {
+        let decimal_mark = Convention::new(decimal_mark, likely_decimal_mark, sees_all_first);
+        Self { date_order: Convention::new(date_order, None, sees_all_first), decimal_mark, zone }
+    }
+
+    /// True if some rows got a makeshift reading, and all must be checked again.
+    pub fn settle(&self) -> bool {
+        self.date_order.close() | self.decimal_mark.close()
+    }
+
+    /// None for an empty cell of a type that has no empty value.
+    pub(super) fn cell(&self, schema: &Schema, ty: &Type, whole_text: &str) -> Result<Option<Value>, Fault> {
+        let text = whole_text.trim();
+        let invalid =
+            |what| FaultKind::InvalidValue.because(format_args!("{} is not {what}", excerpt(text.as_bytes())));
+        Ok(Some(match ty.present() {
+            Type::String(TextForm::Plain) => whole_text.into(),
+            Type::Bytes => text.into(),
+            _ if text.is_empty() => return Ok(None),
+            Type::Enum(declared) if declared.has_symbol(text.as_bytes()) => text.into(),
+            _ if ty.is_nullable() && ["null", "NULL", "\\N"].contains(&text) => Value::Null,
+            Type::Enum(declared) => {
+                let mut alike = declared.symbols().filter(|symbol| loosely(symbol) == loosely(text));
+                alike.next().filter(|_| alike.next().is_none()).unwrap_or(text).into()
+            }
+            Type::Boolean => match text.to_lowercase().as_str() {
+                "true" | "t" | "yes" | "y" | "1" => true.into(),
+                "false" | "f" | "no" | "n" | "0" => false.into(),
+                _ => return Err(invalid("true or false")),
+            },
+            ty @ (Type::Byte | Type::Short | Type::Int | Type::Long | Type::UnsignedLong) => {
+                value_of_text(ty, &numbers::plain(text, true, &self.decimal_mark)?)?
+            }
+            ty @ (Type::Float | Type::Double | Type::Decimal(_) | Type::String(TextForm::Number)) => {
+                value_of_text(ty, &numbers::plain(text, false, &self.decimal_mark)?)?
+            }
+            ty @ (Type::Date | Type::Time(_) | Type::Timestamp { .. }) => dates::iso(ty, text, self)?.into(),
+            Type::Union(members) => member(schema, members, whole_text),
+            Type::Any => parse_json(text.as_bytes()).unwrap_or_else(|_| whole_text.into()),
+            ty if ty.is_scalar() => text.into(),
+            _ => parse_json(text.as_bytes())
+                .map_err(|_| invalid("JSON, which a list, map or record in a cell must be"))?,
+        }))
+    }
+
+    /// Rewrites the dates and times in a value as ISO 8601.
+    pub fn respell(&self, schema: &Schema, ty: &Type, value: &mut Value) -> Result<(), Fault> {
+        match (ty.present(), value) {
+            (ty @ (Type::Date | Type::Time(_) | Type::Timestamp { .. }), Value::String(text)) => {
+                *text = dates::iso(ty, text.trim(), self)?;
+            }
+            (Type::List(element), Value::List(items)) => {
+                for (index, item) in items.iter_mut().enumerate() {
+                    self.respell(schema, element, item).map_err(|fault| fault.in_item(index))?;
+                }
+            }
+            (ty @ (Type::Record(_) | Type::Map { .. }), Value::Map(members)) => {
+                for (name, member) in members.iter_mut().filter_map(|(name, member)| Some((name.as_str()?, member))) {
+                    let inner = match ty {
+                        Type::Record(id) => schema.record(*id).fields.iter().find(|f| f.name == name).map(|f| &f.ty),
+                        Type::Map { value, .. } => Some(&**value),
+                        _ => None,
+                    };
+                    inner
+                        .map_or(Ok(()), |ty| self.respell(schema, ty, member))
+                        .map_err(|fault| fault.in_field(name))?;
+                }
+            }
+            _ => {}
+        }
+        Ok(())
+    }
+}
+
+/// In a union, a cell is text only if it is not JSON of a kind that some member has.
+fn member(schema: &Schema, members: &[Type], text: &str) -> Value {
+    let value = parse_json(text.as_bytes()).unwrap_or_default();
+    let kind = match value {
+        Value::Boolean(_) => JsonKind::Boolean,
+        Value::Integer(_) | Value::Decimal(_) => JsonKind::Number,
+        Value::List(_) => JsonKind::Array,
+        Value::Map(_) => JsonKind::Object,
+        _ => return text.into(),
+    };
+    if members.iter().any(|ty| JsonKind::of(schema, ty) == Some(kind)) { value } else { text.into() }
+}

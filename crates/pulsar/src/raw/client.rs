@@ -1,0 +1,125 @@
+//! Finding the broker that owns a topic, and asking about topics.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use bytes::Bytes;
+use frazil_schema::pulsar::SchemaInfo;
+use tokio::sync::{Mutex, Semaphore};
+
+use crate::raw::connection::{Connection, unexpected_answer};
+use crate::raw::entry::schema_version;
+use crate::raw::wire::commands::{self, Command, GetSchema, Lookup, Partitions};
+use crate::raw::{Consumer, Error, ReceiveBudget, Refusal, ServiceUrl, Subscription, TopicName};
+
+const MAX_REDIRECTS: usize = 20;
+/// More at once would only queue in the broker, and time out there.
+const CONCURRENT_SUBSCRIBES: usize = 32;
+
+/// An address to dial, and the broker behind it if it is a proxy.
+type Route = (String, Option<String>);
+/// Each route has a lock of its own, so that dialling a dead broker holds up no other.
+type Slot = Arc<Mutex<Option<Arc<Connection>>>>;
+
+#[derive(Debug)]
+pub struct Client {
+    url: ServiceUrl,
+    budget: Arc<ReceiveBudget>,
+    connections: Mutex<HashMap<Route, Slot>>,
+    subscribing: Semaphore,
+}
+
+#[derive(Debug, Clone)]
+pub struct StoredSchema {
+    pub version: i64,
+    pub info: SchemaInfo,
+}
+
+impl Client {
+    /// Connects when first asked for something, and again whenever a connection has been lost.
+    pub fn new(url: ServiceUrl, budget: Arc<ReceiveBudget>) -> Self {
+        Self { url, budget, connections: Mutex::default(), subscribing: Semaphore::new(CONCURRENT_SUBSCRIBES) }
+    }
+
+    /// Zero for a topic that is not partitioned. Does not create the topic.
+    pub async fn partition_count(&self, topic: &TopicName) -> Result<u32, Error> {
+        self.count_partitions(topic, false).await
+    }
+
+    /// With `create`, a topic that does not exist is made as the broker's policy says.
+    pub(crate) async fn count_partitions(&self, topic: &TopicName, create: bool) -> Result<u32, Error> {
+        let (_, connection) = self.service().await?;
+        let topic = topic.to_string();
+        let ask = |request_id| Command::Partitions(Partitions { topic, request_id, create_topic: Some(create) });
+        match connection.request(ask).await? {
+            Command::PartitionsAnswer(answer) => Ok(answer.partitions),
+            _ => Err(unexpected_answer()),
+        }
+    }
+
+    /// The given version, or the latest. None if the topic has no such schema.
+    pub async fn schema(&self, topic: &TopicName, version: Option<i64>) -> Result<Option<StoredSchema>, Error> {
+        let (_, connection) = self.service().await?;
+        let (topic, version) =
+            (topic.to_string(), version.map(|version| Bytes::copy_from_slice(&version.to_be_bytes())));
+        match connection.request(|request_id| Command::GetSchema(GetSchema { request_id, topic, version })).await {
+            Ok(Command::SchemaAnswer(answer)) => {
+                let version = schema_version(&answer.version).unwrap_or(0);
+                Ok(answer.schema.map(|schema| StoredSchema { version, info: schema.into() }))
+            }
+            Ok(_) => Err(unexpected_answer()),
+            Err(error) if error.refusal() == Some(Refusal::NotFound) => Ok(None),
+            Err(error) => Err(error),
+        }
+    }
+
+    /// Subscribes to one partition, or to a topic without partitions. Only an application's subscription creates it.
+    pub async fn subscribe(&self, topic: &TopicName, subscription: Subscription<'_>) -> Result<Consumer, Error> {
+        let _turn = self.subscribing.acquire().await;
+        Consumer::open(self.owner(topic).await?, self.budget.clone(), topic, subscription).await
+    }
+
+    /// Opens a connection, to learn whether the URL leads to a broker. Gives the largest message that it takes.
+    pub async fn max_message_bytes(&self) -> Result<usize, Error> {
+        Ok(self.service().await?.1.max_message_bytes)
+    }
+
+    pub(crate) async fn owner(&self, topic: &TopicName) -> Result<Arc<Connection>, Error> {
+        let (service, mut connection) = self.service().await?;
+        let mut authoritative = Some(false);
+        for _ in 0..MAX_REDIRECTS {
+            let ask = |request_id| Command::Lookup(Lookup { topic: topic.to_string(), request_id, authoritative });
+            let Command::LookupAnswer(answer) = connection.request(ask).await? else { return Err(unexpected_answer()) };
+            let broker = answer.broker_url.parse::<ServiceUrl>()?.addresses.swap_remove(0);
+            connection = self
+                .connection(if answer.through_proxy { (service.to_owned(), Some(broker)) } else { (broker, None) })
+                .await?;
+            if answer.outcome != commands::REDIRECT {
+                return Ok(connection);
+            }
+            authoritative = Some(answer.authoritative);
+        }
+        Err(Error::Interrupted(format!("looking up {topic} was redirected {MAX_REDIRECTS} times")))
+    }
+
+    /// The first of the service's hosts that answers.
+    async fn service(&self) -> Result<(&str, Arc<Connection>), Error> {
+        let mut failure = unexpected_answer();
+        for address in &self.url.addresses {
+            match self.connection((address.clone(), None)).await {
+                Ok(connection) => return Ok((address, connection)),
+                Err(error) => failure = error,
+            }
+        }
+        Err(failure)
+    }
+
+    async fn connection(&self, route: Route) -> Result<Arc<Connection>, Error> {
+        let slot = self.connections.lock().await.entry(route.clone()).or_default().clone();
+        let mut slot = slot.lock().await;
+        if let Some(open) = slot.as_ref().filter(|connection| connection.is_open()) {
+            return Ok(open.clone());
+        }
+        Ok(slot.insert(Arc::new(Connection::open(&route.0, route.1.as_deref()).await?)).clone())
+    }
+}

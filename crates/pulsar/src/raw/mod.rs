@@ -1,0 +1,28 @@
+//! Connections, commands and whole entries: what the typed client is built on, and what the engine reads in place.
+//!
+//! This module is shared by Frazil's own crates and is not a public API.
+#![allow(missing_docs)]
+
+mod address;
+mod admin;
+mod client;
+mod connection;
+mod consumer;
+mod entry;
+mod error;
+mod flow;
+mod producer;
+mod topic;
+pub(crate) mod wire;
+
+pub use address::{ServiceUrl, parse_topic_url};
+pub use admin::Admin;
+pub use client::{Client, StoredSchema};
+pub(crate) use consumer::Acknowledgement;
+pub use consumer::{Consumer, Standing, Subscription};
+pub use entry::{ChunkJoiner, ChunkState, Damage, Entry, EntryId, Message, Unpacker};
+pub(crate) use entry::{Compressor, Unpacked};
+pub use error::{Error, Refusal};
+pub use flow::ReceiveBudget;
+pub(crate) use producer::{Producer, ProducerIdentity, Reply};
+pub use topic::TopicName;
