@@ -13,6 +13,7 @@ from pathlib import Path
 
 import duckdb
 
+import clients
 import jvm
 import workload
 
@@ -75,7 +76,13 @@ def committed_files(table: Path) -> list[str]:
 
 
 def run_frazil(topic: str, work: Path) -> Run:
-    command = [os.environ["FRAZIL"], "sync", f"{workload.broker_url()}/{topic}", "--to", str(work)]
+    command = [
+        f"{os.environ['CARGO_TARGET_DIR']}/release/frazil",
+        "sync",
+        f"{workload.broker_url()}/{topic}",
+        "--to",
+        str(work),
+    ]
     return measure(command, work, work / "default" / topic)
 
 
@@ -122,6 +129,7 @@ def main() -> None:
     parser.add_argument("--records", type=int, default=5_000_000)
     parser.add_argument("--format", choices=workload.FORMATS, action="append", help="may be repeated (default: all)")
     parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--clients", action="store_true", help="compare the library to other clients instead")
     parser.add_argument("--checksums", nargs="+", help=argparse.SUPPRESS)
     arguments = parser.parse_args()
     if arguments.checksums:
@@ -130,6 +138,9 @@ def main() -> None:
         parser.error("there must be a record for each of the 4 partitions, and a round")
 
     jvm.call(TESTBED, "up", "pulsar")
+    if arguments.clients:
+        return print("\n".join(clients.compare(arguments.records, arguments.rounds)))
+    jvm.call("cargo", "build", "--locked", "--release")
     lines = ["| Frazil / Java | CPU seconds | Peak memory, MiB | Table, MB | Wall seconds |", "|---|---|---|---|---|"]
     for format in arguments.format or workload.FORMATS:
         ours, theirs = compare(format, arguments.records, arguments.rounds)

@@ -29,6 +29,13 @@ def cached(name: str, inputs: list[Path]) -> Path:
     return CACHE / f"peers-java-{name}-{hashlib.sha256(b''.join(map(Path.read_bytes, inputs))).hexdigest()[:12]}"
 
 
+def protoc() -> Path:
+    """It comes with the jars."""
+    program = next(cached("jars", [PEERS / "java" / "pom.xml"]).glob("protoc-*.exe"))
+    program.chmod(0o755)
+    return program
+
+
 @functools.cache
 def classpath() -> str:
     """Fetches the jars and compiles the sources, each only when its inputs have changed."""
@@ -44,11 +51,9 @@ def classpath() -> str:
     classes = cached("classes", [pom, proto, *sources])
     if not classes.exists():
         part = Path(tempfile.mkdtemp(prefix=classes.name, suffix=".part", dir=CACHE))
-        protoc = next(jars.glob("protoc-*.exe"))
-        protoc.chmod(0o755)
         with zipfile.ZipFile(next(jars.glob("protobuf-java-*.jar"))) as jar:
             jar.extract("google/protobuf/timestamp.proto", part)
-        call(protoc, f"-I{PEERS}", f"-I{part}", f"--java_out={part}", proto)
+        call(protoc(), f"-I{PEERS}", f"-I{part}", f"--java_out={part}", proto)
         generated = list(part.rglob("*.java"))
         call("javac", "-encoding", "UTF-8", "-proc:none", "-cp", f"{jars}/*", "-d", part, *sources, *generated)
         part.rename(classes)

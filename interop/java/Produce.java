@@ -16,7 +16,7 @@ import org.apache.pulsar.client.impl.schema.AbstractSchema;
 import org.apache.pulsar.common.schema.SchemaInfo;
 import org.apache.pulsar.common.schema.SchemaType;
 
-/** Produce URL: sends what each line of JSON on standard input asks for with Pulsar's Java client, and answers "ok". */
+/** Produce URL: does what each line of JSON on standard input asks with Pulsar's Java client, and says how it went. */
 public final class Produce {
     private Produce() {}
 
@@ -25,9 +25,16 @@ public final class Produce {
         try (PulsarClient client = PulsarClient.builder().serviceUrl(args[0]).enableTransaction(true).build()) {
             for (String line = requests.readLine(); line != null; line = requests.readLine()) {
                 JsonNode request = new ObjectMapper().readTree(line);
-                if (request.has("pojo")) sendPojo(client, request);
-                else sendBytes(client, request);
-                System.out.println("ok");
+                try {
+                    String topic = request.get("topic").asText();
+                    if (request.has("action")) Samples.run(client, request.get("action").asText(), request.get("name").asText(), topic);
+                    else if (request.has("pojo")) sendPojo(client, request);
+                    else sendBytes(client, request);
+                    System.out.println("ok");
+                } catch (Exception failure) {
+                    failure.printStackTrace();
+                    System.out.println("failed: " + failure);
+                }
             }
         }
     }

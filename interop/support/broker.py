@@ -93,13 +93,18 @@ class JavaClient:
     def request(self, **request: object) -> None:
         assert self.process.stdin and self.process.stdout
         print(json.dumps(request), file=self.process.stdin, flush=True)
-        if "ok\n" not in iter(self.process.stdout.readline, ""):
-            raise RuntimeError("the Java client has failed")
+        answers = (line for line in iter(self.process.stdout.readline, "") if line.startswith(("ok\n", "failed: ")))
+        if (answer := next(answers, "it has ended")) != "ok\n":
+            raise RuntimeError(f"the Java client: {answer}")
+
+    def samples(self, action: str, name: str, topic: str) -> None:
+        """See `Samples.java`."""
+        self.request(action=action, name=name, topic=topic)
 
     def send(self, topic: str, type: str, schema: object, values: Iterable[bytes | None], **options: object) -> None:
         """Options: `batch` and `chunk` (sizes), `compression`, `key`, and `transaction` (commit, abort or open)."""
         encoded = [None if value is None else base64.b64encode(value).decode() for value in values]
-        self.request(topic=topic, type=type, schema=json.dumps(schema), values=encoded, **options)
+        self.request(topic=topic, type=type, schema=json.dumps(schema) if schema else "", values=encoded, **options)
 
     def close(self) -> None:
         self.process.kill()

@@ -59,8 +59,20 @@ class Frazil:
         assert done.returncode == status, done.stderr
         return done
 
+    def url(self, topic: str | None = None) -> str:
+        return f"{self.broker.url}/{topic or self.topic}"
+
+    def produce(self, lines: str, *flags: object, topic: str | None = None, status: int = 0) -> Finished:
+        return self.call("produce", self.url(topic), *flags, input=lines, status=status)
+
+    def consume_text(self, *flags: object, topic: str | None = None) -> str:
+        return self.call("consume", self.url(topic), *flags).stdout
+
+    def consume(self, *flags: object, topic: str | None = None) -> list[Any]:
+        return [json.loads(line) for line in self.consume_text(*flags, topic=topic).splitlines()]
+
     def sync_arguments(self, *flags: object) -> list[object]:
-        return ["sync", f"{self.broker.url}/{self.topic}", "--to", self.lake, "--table", "t", *flags]
+        return ["sync", self.url(), "--to", self.lake, "--table", "t", *flags]
 
     def sync(self, *flags: object, status: int = 0, **options: Any) -> Any:
         """Gives the closing line of JSON."""

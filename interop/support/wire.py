@@ -104,6 +104,8 @@ class Relay:
         self.broker_port = broker_port
         self.tamper = tamper
         self.redirects = 0
+        self.swallowed_sends = 0
+        self.clients: list[socket.socket] = []
         self.is_silent = threading.Event()
         self.listener = socket.create_server(("127.0.0.1", 0))
         self.url = f"pulsar://127.0.0.1:{self.listener.getsockname()[1]}"
@@ -114,10 +116,16 @@ class Relay:
         silenced, self.is_silent = self.is_silent, threading.Event()
         silenced.set()
 
+    def cut_open_connections(self) -> None:
+        for client in self.clients:
+            with contextlib.suppress(OSError):
+                client.shutdown(socket.SHUT_RDWR)
+
     def accept(self) -> None:
         with contextlib.suppress(OSError):
             while True:
                 client, _ = self.listener.accept()
+                self.clients.append(client)
                 broker, lock = socket.create_connection(("127.0.0.1", self.broker_port)), threading.Lock()
                 for source in (client, broker):
                     arguments = (source, client, broker, lock, self.is_silent)
@@ -135,6 +143,7 @@ class Relay:
             while whole := read_frame(source):
                 kind, body = command_of(whole)
                 if silent.is_set():
+                    self.swallowed_sends += kind == SEND
                     continue
                 if source is client and kind != LOOKUP:
                     broker.sendall(whole)

@@ -69,12 +69,11 @@ impl SchemaBuilder {
     }
 
     #[doc(hidden)]
-    pub fn default_from(mut self, value: &impl Serialize) -> Self {
+    pub fn default_from(self, value: &impl Serialize) -> Self {
         match frazil_codec::to_value(value) {
-            Ok(value) => return self.default_value(value),
-            Err(fault) => drop(self.mistake.get_or_insert(ErrorKind::Schema.because(fault))),
+            Ok(value) => self.default_value(value),
+            Err(fault) => self.with_mistake(fault),
         }
-        self
     }
 
     /// Describes the field.
@@ -95,13 +94,15 @@ impl SchemaBuilder {
     }
 
     fn change_field(mut self, change: impl FnOnce(&mut FieldDraft)) -> Self {
-        match self.fields.last_mut() {
-            Some(field) => change(field),
-            None => {
-                drop(self.mistake.get_or_insert(ErrorKind::Schema.because("a field's option stands before any field")))
-            }
-        }
+        let Some(field) = self.fields.last_mut() else {
+            return self.with_mistake("a field's option stands before any field");
+        };
+        change(field);
         self
+    }
+
+    fn with_mistake(self, reason: impl std::fmt::Display) -> Self {
+        Self { mistake: self.mistake.or(Some(ErrorKind::Schema.because(reason))), ..self }
     }
 
     /// The schema, as [`SchemaType::Avro`] or [`SchemaType::Json`].

@@ -117,7 +117,11 @@ impl Run<'_> {
     async fn open(&mut self) -> Result<&Producer<(Vec<u8>, Written)>, Error> {
         let producer = match self.producer.take() {
             Some(producer) => producer,
-            None => self.client.producer(&self.topic, Schema::written(self.target.info.clone())).create().await?,
+            None => {
+                // An outage is waited out. Giving up on some messages and going on with others would leave a gap.
+                let options = self.client.producer(&self.topic, Schema::written(self.target.info.clone()));
+                options.send_timeout(None).create().await?
+            }
         };
         Ok(self.producer.insert(producer))
     }
