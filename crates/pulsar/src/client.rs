@@ -4,6 +4,9 @@ use crate::link::at_first;
 use crate::raw::{self, ReceiveBudget, TopicName};
 use crate::{ConsumerBuilder, Error, ProducerBuilder, Schema, SchemaInfo};
 
+/// For the headers that the producer and the broker add. A broker that cannot store an entry asks for it for ever.
+const HEADER_ROOM: usize = 1024;
+
 /// Connections to a Pulsar cluster. Clones share them.
 ///
 /// A topic is named `orders`, `tenant/namespace/orders` or `persistent://tenant/namespace/orders`.
@@ -18,7 +21,8 @@ impl Client {
     pub async fn connect(url: &str) -> Result<Self, Error> {
         // Each consumer's own buffer limits what it holds.
         let raw = raw::Client::new(url.parse()?, ReceiveBudget::new(usize::MAX / 2));
-        Ok(Self { max_message_bytes: raw.max_message_bytes().await?, raw: Arc::new(raw) })
+        let max_message_bytes = raw.max_message_bytes().await?.saturating_sub(HEADER_ROOM);
+        Ok(Self { max_message_bytes, raw: Arc::new(raw) })
     }
 
     /// Starts to set up a producer. Creating it registers the schema with the topic.

@@ -1,18 +1,15 @@
-//! Messages gathered into an entry, and the frame that carries it.
+//! Messages gathered into an entry.
 
 use std::sync::Arc;
 use std::time::{SystemTime, UNIX_EPOCH};
 
-use bytes::Bytes;
 use prost::Message as _;
 use tokio::sync::SetOnce;
 use tokio::time::Instant;
 
-use crate::raw::wire::commands::Command;
-use crate::raw::wire::encode_entry_frame;
+use crate::raw::wire::encode_entry;
 use crate::raw::wire::metadata::{BatchedMetadata, EntryMetadata};
-use crate::raw::wire::producing::SendEntry;
-use crate::raw::{Compressor, EntryId, ProducerIdentity};
+use crate::raw::{Compressor, EntryId, ProducerIdentity, Sendable};
 use crate::{Compression, Error};
 
 /// What becomes of a batch. Its messages' receipts share it.
@@ -77,13 +74,13 @@ impl Batch {
         self.charge += message.charge;
     }
 
-    pub fn frame(
+    pub fn encode(
         &mut self,
         producer: &ProducerIdentity,
         own_schema_version: Option<i64>,
         compression: Compression,
         compressor: &mut Compressor,
-    ) -> Bytes {
+    ) -> Sendable {
         let compressed = compressor.compress(compression, &self.payload);
         let (codec, payload) = compressed.as_ref().map_or((0, &self.payload), |(codec, bytes)| (*codec, bytes));
         let batch_size = self.lone.is_none().then_some(self.count as i32);
@@ -107,8 +104,6 @@ impl Batch {
             null_value,
             ..EntryMetadata::default()
         };
-        let (producer_id, message_count) = (producer.id, self.count as i32);
-        let send = SendEntry { producer_id, sequence: self.first_sequence, message_count, highest_sequence };
-        encode_entry_frame(Command::Send(send), &metadata, payload)
+        Sendable { sequence: self.first_sequence, message_count: self.count, entry: encode_entry(&metadata, payload) }
     }
 }

@@ -3,14 +3,13 @@
 use std::collections::VecDeque;
 use std::sync::Arc;
 
-use bytes::Bytes;
 use tokio::time::Instant;
 
 use super::Shared;
 use super::batch::{Batch, Outcome};
 use super::lane::Lane;
 use crate::link::{Link, lock, until};
-use crate::raw::{self, Compressor, EntryId, ProducerIdentity, Reply};
+use crate::raw::{self, Compressor, EntryId, ProducerIdentity, Reply, Sendable};
 use crate::{Error, ErrorKind};
 
 pub(super) struct Courier {
@@ -25,8 +24,7 @@ pub(super) struct Courier {
 }
 
 struct Parcel {
-    frame: Bytes,
-    sequence: u64,
+    sendable: Sendable,
     charge: usize,
     deadline: Option<Instant>,
     outcome: Outcome,
@@ -82,17 +80,16 @@ impl Courier {
 
     fn dispatch(&mut self, mut batch: Batch) {
         let options = &self.shared.options;
-        let frame = batch.frame(&self.identity, self.schema_version, options.compression, &mut self.compressor);
+        let sendable = batch.encode(&self.identity, self.schema_version, options.compression, &mut self.compressor);
         if let Some(producer) = self.link.up() {
-            producer.send(frame.clone());
+            producer.send(&sendable);
         }
         let deadline = options.send_timeout.and_then(|timeout| batch.opened_at.checked_add(timeout));
-        let Batch { first_sequence: sequence, charge, outcome, .. } = batch;
-        self.unconfirmed.push_back(Parcel { frame, sequence, charge, deadline, outcome });
+        self.unconfirmed.push_back(Parcel { sendable, charge: batch.charge, deadline, outcome: batch.outcome });
     }
 
     fn take_reply(&mut self, reply: Reply) {
-        let awaited = self.unconfirmed.front().map_or(u64::MAX, |oldest| oldest.sequence);
+        let awaited = self.unconfirmed.front().map_or(u64::MAX, |oldest| oldest.sendable.sequence);
         match reply {
             // For a batch that has timed out.
             Reply::Stored { sequence, .. } | Reply::Refused { sequence, .. } if sequence < awaited => {}
@@ -115,7 +112,7 @@ impl Courier {
     }
 
     fn resume(&mut self, producer: raw::Producer) {
-        self.unconfirmed.iter().for_each(|parcel| producer.send(parcel.frame.clone()));
+        self.unconfirmed.iter().for_each(|parcel| producer.send(&parcel.sendable));
         self.schema_version = producer.schema_version;
         self.link = Link::Up(producer);
     }

@@ -7,7 +7,6 @@ use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
-use bytes::Bytes;
 use tokio::io::{AsyncWriteExt, BufReader, BufWriter};
 use tokio::net::TcpStream;
 use tokio::net::tcp::{OwnedReadHalf, OwnedWriteHalf};
@@ -17,7 +16,7 @@ use tokio::time::{sleep, timeout};
 
 use crate::raw::flow::Window;
 use crate::raw::wire::commands::{Command, Connect, Features};
-use crate::raw::wire::{Frame, encode_frame, read_frame};
+use crate::raw::wire::{Frame, OutgoingFrame, encode_frame, read_frame};
 use crate::raw::{Entry, EntryId, Error, Reply};
 
 const PROTOCOL_VERSION: i32 = 21;
@@ -31,7 +30,7 @@ const MIN_FRAME_LIMIT: usize = 128 << 20;
 /// What a broker takes that announces no limit.
 const DEFAULT_MAX_MESSAGE_BYTES: usize = 5 << 20;
 
-pub(crate) type Outbox = mpsc::UnboundedSender<Bytes>;
+pub(crate) type Outbox = mpsc::UnboundedSender<OutgoingFrame>;
 
 #[derive(Debug)]
 pub(crate) struct Connection {
@@ -96,7 +95,7 @@ impl Connection {
         self.shared.routes().closed.is_none()
     }
 
-    /// For a request or a consumer.
+    /// For a request, a consumer or a producer.
     pub fn new_id(&self) -> u64 {
         self.next_id.fetch_add(1, Ordering::Relaxed)
     }
@@ -264,16 +263,17 @@ async fn handshake(address: &str, proxy_to_broker: Option<&str>) -> io::Result<G
         proxy_to_broker: proxy_to_broker.map(str::to_owned),
         features: Some(Features { broker_entry_metadata: Some(true) }),
     };
-    output.write_all(&encode_frame(Command::Connect(connect))).await?;
+    output.write_all(&encode_frame(Command::Connect(connect)).head).await?;
     let mut input = BufReader::with_capacity(16 << 10, input);
     let answer = read_frame(&mut input, 64 << 10).await?.command;
     Ok((input, output, answer))
 }
 
-async fn transmit(output: OwnedWriteHalf, mut outgoing: mpsc::UnboundedReceiver<Bytes>) -> io::Result<()> {
+async fn transmit(output: OwnedWriteHalf, mut outgoing: mpsc::UnboundedReceiver<OutgoingFrame>) -> io::Result<()> {
     let mut output = BufWriter::new(output);
     while let Some(frame) = outgoing.recv().await {
-        output.write_all(&frame).await?;
+        output.write_all(&frame.head).await?;
+        output.write_all(&frame.entry).await?;
         if outgoing.is_empty() {
             output.flush().await?;
         }

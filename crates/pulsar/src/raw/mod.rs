@@ -24,5 +24,5 @@ pub use entry::{ChunkJoiner, ChunkState, Damage, Entry, EntryId, Message, Unpack
 pub(crate) use entry::{Compressor, Unpacked};
 pub use error::{Error, Refusal};
 pub use flow::ReceiveBudget;
-pub(crate) use producer::{Producer, ProducerIdentity, Reply};
+pub(crate) use producer::{Producer, ProducerIdentity, Reply, Sendable};
 pub use topic::TopicName;

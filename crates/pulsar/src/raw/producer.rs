@@ -10,13 +10,13 @@ use tokio::sync::mpsc;
 use crate::raw::connection::{Connection, unexpected_answer};
 use crate::raw::entry::schema_version;
 use crate::raw::wire::commands::{Command, Schema};
-use crate::raw::wire::producing::{CloseProducer, OpenProducer};
+use crate::raw::wire::producing::{CloseProducer, OpenProducer, SendEntry};
+use crate::raw::wire::OutgoingFrame;
 use crate::raw::{Client, EntryId, Error, TopicName};
 
-/// What stays the same over reconnects, so that frames can be sent again as they are and a broker can tell repeats.
+/// What stays the same over reconnects, so that a broker can tell repeats.
 #[derive(Debug, Clone)]
 pub(crate) struct ProducerIdentity {
-    pub id: u64,
     /// None until a broker has chosen one.
     pub name: Option<String>,
     is_named_by_user: bool,
@@ -24,9 +24,16 @@ pub(crate) struct ProducerIdentity {
 
 impl ProducerIdentity {
     pub fn new(name: Option<String>) -> Self {
-        static NEXT_ID: AtomicU64 = AtomicU64::new(0);
-        Self { id: NEXT_ID.fetch_add(1, Ordering::Relaxed), is_named_by_user: name.is_some(), name }
+        Self { is_named_by_user: name.is_some(), name }
     }
+}
+
+/// An entry that is ready to be sent, as often as need be.
+#[derive(Debug)]
+pub(crate) struct Sendable {
+    pub sequence: u64,
+    pub message_count: u32,
+    pub entry: Bytes,
 }
 
 #[derive(Debug)]
@@ -39,6 +46,8 @@ pub(crate) enum Reply {
 #[derive(Debug)]
 pub(crate) struct Producer {
     connection: Arc<Connection>,
+    /// New with every attempt. A broker would answer a known one with the producer that it is still closing.
+    id: u64,
     replies: mpsc::UnboundedReceiver<Reply>,
     pub identity: ProducerIdentity,
     /// After the last that the broker has from this name, if it removes duplicates.
@@ -56,14 +65,14 @@ impl Producer {
         // Any later attempt has a higher one, which lets it displace an earlier that the broker still holds.
         static NEXT_EPOCH: AtomicU64 = AtomicU64::new(0);
         let connection = client.owner(topic).await?;
-        let (sender, replies) = mpsc::unbounded_channel();
-        connection.add_producer(identity.id, sender)?;
+        let (id, (sender, replies)) = (connection.new_id(), mpsc::unbounded_channel());
+        connection.add_producer(id, sender)?;
         // Made before the answer, so that an attempt that is given up on is closed too.
-        let mut producer = Self { connection, replies, identity, next_sequence: 0, schema_version: None };
+        let mut producer = Self { connection, id, replies, identity, next_sequence: 0, schema_version: None };
         let open = |request_id| {
             Command::Producer(OpenProducer {
                 topic: topic.to_string(),
-                producer_id: producer.identity.id,
+                producer_id: id,
                 request_id,
                 name: producer.identity.name.clone(),
                 schema: Schema::of(schema),
@@ -81,8 +90,10 @@ impl Producer {
         Ok(producer)
     }
 
-    pub fn send(&self, frame: Bytes) {
-        let _ = self.connection.outbox.send(frame);
+    pub fn send(&self, Sendable { sequence, message_count, entry }: &Sendable) {
+        let highest_sequence = sequence + u64::from(*message_count) - 1;
+        let send = SendEntry { producer_id: self.id, sequence: *sequence, message_count: *message_count as i32, highest_sequence };
+        let _ = self.connection.outbox.send(OutgoingFrame::with_entry(Command::Send(send), entry.clone()));
     }
 
     /// Cancelling this loses nothing.
@@ -97,13 +108,13 @@ impl Producer {
     }
 
     fn close_command(&self, request_id: u64) -> Command {
-        Command::CloseProducer(CloseProducer { producer_id: self.identity.id, request_id })
+        Command::CloseProducer(CloseProducer { producer_id: self.id, request_id })
     }
 }
 
 impl Drop for Producer {
     fn drop(&mut self) {
-        self.connection.remove_producer(self.identity.id);
+        self.connection.remove_producer(self.id);
         self.connection.send(self.close_command(self.connection.new_id()));
     }
 }

@@ -14,34 +14,41 @@ use self::commands::{Command, Envelope};
 
 pub(crate) const CHECKSUM_MAGIC: &[u8] = &[0x0e, 0x01];
 
-pub(crate) fn encode_frame(command: Command) -> Bytes {
-    begin_frame(command, 0).into()
+/// A frame in two parts, so that an entry can be sent again behind another command without being copied.
+#[derive(Debug)]
+pub(crate) struct OutgoingFrame {
+    pub head: Vec<u8>,
+    pub entry: Bytes,
 }
 
-/// A command with an entry behind it.
-pub(crate) fn encode_entry_frame(command: Command, metadata: &impl Message, payload: &[u8]) -> Bytes {
+impl OutgoingFrame {
+    pub fn with_entry(command: Command, entry: Bytes) -> Self {
+        let envelope = Envelope { kind: command.kind(), command: Some(command) };
+        let size = envelope.encoded_len();
+        let mut head = Vec::with_capacity(8 + size);
+        head.put_u32((4 + size + entry.len()) as u32);
+        head.put_u32(size as u32);
+        envelope.encode_raw(&mut head);
+        Self { head, entry }
+    }
+}
+
+pub(crate) fn encode_frame(command: Command) -> OutgoingFrame {
+    OutgoingFrame::with_entry(command, Bytes::new())
+}
+
+pub(crate) fn encode_entry(metadata: &impl Message, payload: &[u8]) -> Bytes {
+    const CHECKED_FROM: usize = CHECKSUM_MAGIC.len() + 4;
     let metadata_size = metadata.encoded_len();
-    let mut frame = begin_frame(command, CHECKSUM_MAGIC.len() + 8 + metadata_size + payload.len());
-    frame.put_slice(CHECKSUM_MAGIC);
-    frame.put_u32(0);
-    let checked_from = frame.len();
-    frame.put_u32(metadata_size as u32);
-    metadata.encode_raw(&mut frame);
-    frame.put_slice(payload);
-    let checksum = crc32c::crc32c(&frame[checked_from..]);
-    frame[checked_from - 4..checked_from].copy_from_slice(&checksum.to_be_bytes());
-    frame.into()
-}
-
-fn begin_frame(command: Command, more_bytes: usize) -> Vec<u8> {
-    let envelope = Envelope { kind: command.kind(), command: Some(command) };
-    let size = envelope.encoded_len() as u32;
-    let mut frame = Vec::with_capacity(8 + size as usize + more_bytes);
-    frame.put_u32(4 + size + more_bytes as u32);
-    frame.put_u32(size);
-    // Cannot fail: a vector grows.
-    let _ = envelope.encode(&mut frame);
-    frame
+    let mut entry = Vec::with_capacity(CHECKED_FROM + 4 + metadata_size + payload.len());
+    entry.put_slice(CHECKSUM_MAGIC);
+    entry.put_u32(0);
+    entry.put_u32(metadata_size as u32);
+    metadata.encode_raw(&mut entry);
+    entry.put_slice(payload);
+    let checksum = crc32c::crc32c(&entry[CHECKED_FROM..]);
+    entry[CHECKSUM_MAGIC.len()..CHECKED_FROM].copy_from_slice(&checksum.to_be_bytes());
+    entry.into()
 }
 
 pub(crate) struct Frame {
