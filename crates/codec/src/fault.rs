@@ -122,6 +122,12 @@ pub(crate) fn deeper(depth: usize) -> Decoded<usize> {
     Ok(depth + 1)
 }
 
+/// Ends a short cut. Nobody sees it: the long way is taken next.
+#[cold]
+pub(crate) fn no_short_cut() -> Fault {
+    FaultKind::WrongType.because("")
+}
+
 /// A sender's text for an error message: quoted, escaped and cut short.
 pub fn excerpt(text: &[u8]) -> String {
     const SHOWN: usize = 48;

@@ -1,12 +1,13 @@
 //! A message type, made ready for reading and writing.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use frazil_schema::protobuf::ProtobufSchema;
 use frazil_schema::value::FieldName;
-use frazil_schema::{KeyValueEncoding, MessageType, Schema, SchemaError, Type, Value, WindowLayout, Wire};
+use frazil_schema::{KeyValueEncoding, MessageType, RecordId, Schema, SchemaError, Type, Value, WindowLayout, Wire};
+use serde::de::DeserializeOwned;
 
-use crate::avro::AvroMessage;
+use crate::avro::{AvroMessage, read_directly};
 use crate::charset::Charset;
 use crate::fault::{Decoded, Fault, FaultKind};
 use crate::json::{JsonMessage, JsonSchema, Validator};
@@ -23,6 +24,8 @@ pub struct Format(Arc<Prepared>);
 struct Prepared {
     schema: Schema,
     names: Vec<Arc<[FieldName]>>,
+    /// For each record, the names of the first Rust struct that was read from it, and whether they are its own.
+    struct_names: Vec<OnceLock<(&'static [&'static str], bool)>>,
     encoding: Encoding,
 }
 
@@ -75,7 +78,8 @@ impl Format {
             }
             Wire::Window { key, layout } => Encoding::Window(Self::new(*key)?, layout),
         };
-        Ok(Self(Arc::new(Prepared { names: field_names(&schema), schema, encoding })))
+        let struct_names = vec![OnceLock::new(); schema.records().len()];
+        Ok(Self(Arc::new(Prepared { names: field_names(&schema), struct_names, schema, encoding })))
     }
 
     #[inline]
@@ -91,6 +95,15 @@ impl Format {
     /// Each record's field names, as its generic values share them.
     pub(crate) fn names(&self) -> &[Arc<[FieldName]>] {
         &self.0.names
+    }
+
+    /// Whether a Rust struct has a record's fields, in their order. Its names are compared once, and then known by
+    /// their address.
+    #[inline]
+    pub(crate) fn has_fields(&self, id: RecordId, names: &'static [&'static str]) -> bool {
+        let compare = || names.iter().eq(self.names()[id.index()].iter());
+        let (first, has_them) = self.0.struct_names[id.index()].get_or_init(|| (names, compare()));
+        if std::ptr::eq(*first, names) { *has_them } else { compare() }
     }
 
     /// Whether the message's key is part of the value.
@@ -110,6 +123,13 @@ impl Format {
             return Ok(Value::Null);
         }
         self.attempt(parts, scratch, |message| ValueSink::collect(self.schema(), self.names(), message))
+    }
+
+    /// A quicker way to what [`Format::read`] and [`from_value`](crate::from_value) give. None where there is none,
+    /// as for a message that has a fault.
+    #[inline]
+    pub fn read_directly<T: DeserializeOwned>(&self, payload: &[u8]) -> Option<T> {
+        matches!(self.encoding(), Encoding::Avro).then(|| read_directly(self, payload).ok())?
     }
 
     pub fn check(&self, parts: Parts, scratch: &mut Scratch) -> Result<(), Fault> {

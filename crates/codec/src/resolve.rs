@@ -1,6 +1,6 @@
 //! Avro's schema resolution: a value of a writer's schema, as a reader with another schema sees it.
 
-use frazil_schema::{Field, GenericRecord, Record, RecordId, Type, Value, present_branches, short_name};
+use frazil_schema::{Field, GenericRecord, MAX_NESTING, Record, RecordId, Type, Value, present_branches, short_name};
 
 use crate::Format;
 use crate::avro::AvroMessage;
@@ -27,6 +27,40 @@ impl Resolver {
     /// Takes a value that the writer's format has read.
     pub fn resolve(&self, value: Value) -> Result<Value, Fault> {
         self.value(value, &self.writer.schema().root, &self.reader.schema().root)
+    }
+
+    /// Whether serde makes the same of the writer's values as they are: it matches fields by name, passes over
+    /// others, and takes a missing one for null.
+    pub fn is_needless_for_serde(&self) -> bool {
+        self.is_alike(&self.writer.schema().root, &self.reader.schema().root, &mut Vec::new())
+    }
+
+    fn is_alike(&self, written: &Type, wanted: &Type, met: &mut Vec<(RecordId, RecordId)>) -> bool {
+        match (written.present(), wanted.present()) {
+            (Type::Record(written), Type::Record(wanted)) if met.contains(&(*written, *wanted)) => true,
+            (Type::Record(written), Type::Record(wanted)) => {
+                met.push((*written, *wanted));
+                let written = &self.writer.schema().record(*written).fields;
+                let mut fields = self.reader.schema().record(*wanted).fields.iter().zip(&self.defaults[wanted.index()]);
+                met.len() <= MAX_NESTING
+                    && fields.all(|(field, default)| match written.iter().find(|known| known.name == field.name) {
+                        Some(known) => self.is_alike(&known.ty, &field.ty, met),
+                        None => field.aliases.is_empty() && *default == Some(Value::Null),
+                    })
+            }
+            (Type::List(written), Type::List(wanted))
+            | (Type::Map { value: written, .. }, Type::Map { value: wanted, .. }) => {
+                self.is_alike(written, wanted, met)
+            }
+            (Type::Enum(written), Type::Enum(wanted)) => {
+                written.symbols().all(|symbol| wanted.number_of(symbol).is_some())
+            }
+            (Type::Time(written), Type::Time(wanted)) => written == wanted,
+            (Type::Timestamp { unit, zoned }, Type::Timestamp { unit: same_unit, zoned: same_zoned }) => {
+                (unit, zoned) == (same_unit, same_zoned)
+            }
+            (written, wanted) => written.is_scalar() && self.distance(written, wanted) == Some(0),
+        }
     }
 
     fn value(&self, value: Value, written: &Type, wanted: &Type) -> Decoded<Value> {

@@ -14,10 +14,10 @@ pub fn from_value<T: DeserializeOwned>(schema: &Schema, value: Value) -> Result<
     T::deserialize(Typed { schema, ty: &schema.root, value })
 }
 
-struct Typed<'s> {
-    schema: &'s Schema,
-    ty: &'s Type,
-    value: Value,
+pub(crate) struct Typed<'s> {
+    pub schema: &'s Schema,
+    pub ty: &'s Type,
+    pub value: Value,
 }
 
 impl<'s> Typed<'s> {

@@ -5,6 +5,7 @@ mod to_value;
 
 use std::fmt::Display;
 
+pub(crate) use from_value::Typed;
 pub use from_value::from_value;
 pub use to_value::to_value;
 

@@ -1,4 +1,5 @@
 mod avro;
+mod direct;
 mod json;
 mod language;
 mod plain;

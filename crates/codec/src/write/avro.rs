@@ -1,7 +1,6 @@
 //! Avro's binary encoding.
 
 use frazil_schema::{Type, Value};
-use prost::encoding::encode_varint;
 
 use super::Fit;
 use crate::avro::avro_time_unit;
@@ -98,12 +97,17 @@ fn write_leaf(ty: &Type, leaf: Leaf, out: &mut Vec<u8>) -> Decoded {
 }
 
 #[inline]
-fn zigzag(value: i64, out: &mut Vec<u8>) {
-    encode_varint(((value << 1) ^ (value >> 63)) as u64, out);
+pub(super) fn zigzag(value: i64, out: &mut Vec<u8>) {
+    let mut rest = ((value << 1) ^ (value >> 63)) as u64;
+    while rest >= 0x80 {
+        out.push(rest as u8 | 0x80);
+        rest >>= 7;
+    }
+    out.push(rest as u8);
 }
 
 #[inline]
-fn sized(bytes: &[u8], out: &mut Vec<u8>) {
+pub(super) fn sized(bytes: &[u8], out: &mut Vec<u8>) {
     zigzag(bytes.len() as i64, out);
     out.extend_from_slice(bytes);
 }

@@ -4,6 +4,7 @@ mod avro;
 mod choice;
 mod csv;
 mod defaults;
+mod direct;
 mod fit;
 mod json;
 mod protobuf;
@@ -12,17 +13,19 @@ mod xml;
 pub(crate) use avro::write_avro;
 pub use defaults::default_text;
 pub(crate) use defaults::default_value;
+pub(crate) use direct::write_directly;
 pub(crate) use fit::Fit;
 pub use fit::Origin;
 use frazil_schema::{JsonDialect, KeyValueEncoding, Type, Value, WindowLayout};
+use serde::Serialize;
 
 use self::json::{JsonWriter, Style};
-use crate::Format;
 use crate::fault::{Decoded, Fault, FaultKind};
 use crate::format::Encoding;
 use crate::leaf::Leaf;
 use crate::pair::HALVES;
 use crate::window::check_bounds;
+use crate::{Format, to_value};
 
 /// What a message says of its value outside the payload.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
@@ -96,6 +99,19 @@ impl Format {
             Encoding::Window(key, layout) => write_window(&fit, key, *layout, value, out)?,
         }
         Ok(Written::default())
+    }
+
+    /// The same for a value of a Rust type.
+    #[inline]
+    pub fn write_serde(&self, value: &(impl Serialize + ?Sized), out: &mut Vec<u8>) -> Result<Written, Fault> {
+        let start = out.len();
+        if matches!((self.encoding(), &self.schema().root), (Encoding::Avro, Type::Record(_)))
+            && write_directly(&Fit::new(self.schema(), Origin::Program), value, out).is_ok()
+        {
+            return Ok(Written::default());
+        }
+        out.truncate(start);
+        self.write(&to_value(value)?, Origin::Program, out)
     }
 
     /// Appends a value that this format has read, as JSON from which [`Origin::Text`] writes the same message.

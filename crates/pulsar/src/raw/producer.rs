@@ -9,9 +9,9 @@ use tokio::sync::mpsc;
 
 use crate::raw::connection::{Connection, unexpected_answer};
 use crate::raw::entry::schema_version;
+use crate::raw::wire::OutgoingFrame;
 use crate::raw::wire::commands::{Command, Schema};
 use crate::raw::wire::producing::{CloseProducer, OpenProducer, SendEntry};
-use crate::raw::wire::OutgoingFrame;
 use crate::raw::{Client, EntryId, Error, TopicName};
 
 /// What stays the same over reconnects, so that a broker can tell repeats.
@@ -92,7 +92,12 @@ impl Producer {
 
     pub fn send(&self, Sendable { sequence, message_count, entry }: &Sendable) {
         let highest_sequence = sequence + u64::from(*message_count) - 1;
-        let send = SendEntry { producer_id: self.id, sequence: *sequence, message_count: *message_count as i32, highest_sequence };
+        let send = SendEntry {
+            producer_id: self.id,
+            sequence: *sequence,
+            message_count: *message_count as i32,
+            highest_sequence,
+        };
         let _ = self.connection.outbox.send(OutgoingFrame::with_entry(Command::Send(send), entry.clone()));
     }
 

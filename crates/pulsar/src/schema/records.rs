@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::marker::PhantomData;
 use std::sync::Arc;
 
-use frazil_codec::{Format, Origin, Resolver, Scratch, from_value, to_value};
+use frazil_codec::{Format, Origin, Resolver, Scratch, from_value};
 use frazil_schema::Type;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -108,12 +108,18 @@ impl<T: Serialize + DeserializeOwned + 'static> Schema<T> {
 
     fn through_serde(info: SchemaInfo) -> Result<Self, Error> {
         let format = format_of(&info)?;
-        Ok(Self::of_records(
-            info,
-            format,
-            |value| Ok(to_value(value)?),
-            |format, value| Ok(from_value(format.schema(), value)?),
-        ))
+        let writer = format.clone();
+        let write: Write<T> = Arc::new(move |value, out| Ok(writer.write_serde(value, out)?));
+        Ok(Self::of_records(info, format, write, |reading| {
+            let is_direct = reading.resolver.as_ref().is_none_or(Resolver::is_needless_for_serde);
+            Read::new(move |parts| {
+                let payload = payload_of(parts)?;
+                match is_direct.then(|| reading.writer.read_directly(payload)).flatten() {
+                    Some(value) => Ok(value),
+                    None => Ok(from_value(reading.reader.schema(), reading.value(payload)?)?),
+                }
+            })
+        }))
     }
 }
 
@@ -121,25 +127,45 @@ impl Schema<GenericRecord> {
     /// Generic records, by an `AVRO`, `JSON`, `PROTOBUF` or `PROTOBUF_NATIVE` schema.
     pub fn generic(info: SchemaInfo) -> Result<Self, Error> {
         let format = format_of(&info)?;
-        let not_a_record = || ErrorKind::Schema.because("a generic record needs the schema of a record");
         if !matches!(format.schema().root, Type::Record(_)) || info.kind == SchemaType::KeyValue {
             return Err(not_a_record());
         }
-        let take =
-            move |_: &Format, value| if let Value::Record(record) = value { Ok(record) } else { Err(not_a_record()) };
-        Ok(Self::of_records(info, format, |record| Ok(record.clone().into()), take))
+        let writer = format.clone();
+        let write: Write<GenericRecord> =
+            Arc::new(move |record, out| Ok(writer.write(&record.clone().into(), Origin::Program, out)?));
+        Ok(Self::of_records(info, format, write, |reading| {
+            Read::new(move |parts| match reading.value(payload_of(parts)?)? {
+                Value::Record(record) => Ok(record),
+                _ => Err(not_a_record()),
+            })
+        }))
+    }
+}
+
+fn not_a_record() -> Error {
+    ErrorKind::Schema.because("a generic record needs the schema of a record")
+}
+
+/// How the messages of one schema version become values of the consumer's schema.
+struct Reading {
+    writer: Format,
+    reader: Format,
+    resolver: Option<Resolver>,
+}
+
+impl Reading {
+    fn value(&self, payload: &[u8]) -> Result<Value, Error> {
+        let value = self.writer.read(payload.into(), &mut Scratch::default())?;
+        match &self.resolver {
+            Some(resolver) => Ok(resolver.resolve(value)?),
+            None => Ok(value),
+        }
     }
 }
 
 impl<T: 'static> Schema<T> {
-    fn of_records(
-        info: SchemaInfo,
-        format: Format,
-        give: impl Fn(&T) -> Result<Value, Error> + Send + Sync + 'static,
-        take: impl Fn(&Format, Value) -> Result<T, Error> + Copy + Send + Sync + 'static,
-    ) -> Self {
-        let (own, own_format) = (info.clone(), format.clone());
-        let write: Write<T> = Arc::new(move |value, out| Ok(format.write(&give(value)?, Origin::Program, out)?));
+    fn of_records(info: SchemaInfo, format: Format, write: Write<T>, read: fn(Reading) -> Read<T>) -> Self {
+        let own = info.clone();
         let make_reader = move |written: Option<&SchemaInfo>| {
             check_kind(own.kind, written)?;
             // Protobuf needs no resolving: a reader's own field numbers do it.
@@ -147,16 +173,9 @@ impl<T: 'static> Schema<T> {
                 matches!(written.kind, SchemaType::Avro | SchemaType::Json)
                     && (written.kind, &written.schema) != (own.kind, &own.schema)
             });
-            let (reader, writer) = (own_format.clone(), other.map(format_of).transpose()?);
-            let resolver = writer.clone().map(|writer| Resolver::new(writer, reader.clone()));
-            Ok(Read::new(move |parts| {
-                let value =
-                    writer.as_ref().unwrap_or(&reader).read(payload_of(parts)?.into(), &mut Scratch::default())?;
-                match &resolver {
-                    Some(resolver) => take(&reader, resolver.resolve(value)?),
-                    None => take(&reader, value),
-                }
-            }))
+            let writer = other.map(format_of).transpose()?;
+            let resolver = writer.clone().map(|writer| Resolver::new(writer, format.clone()));
+            Ok(read(Reading { writer: writer.unwrap_or_else(|| format.clone()), reader: format.clone(), resolver }))
         };
         Self::new(Some(info), move |_| Ok(write.clone()), make_reader)
     }

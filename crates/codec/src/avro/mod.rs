@@ -1,6 +1,9 @@
 //! Avro's binary encoding: one bare datum.
 
-use frazil_schema::{RecordId, Schema, TimeUnit, Type};
+mod direct;
+
+pub(crate) use direct::read_directly;
+use frazil_schema::{Enum, RecordId, Schema, TimeUnit, Type};
 
 use crate::cursor::Cursor;
 use crate::fault::{Decoded, FaultKind, deeper};
@@ -60,10 +63,7 @@ impl<'a> Reader<'a> {
     fn other_value<S: Sink>(&mut self, ty: &Type, sink: &mut S, at: S::Place, depth: usize) -> Decoded {
         match ty {
             Type::Null => sink.null(at)?,
-            Type::Boolean => match self.input.array()? {
-                [byte @ (0 | 1)] => sink.boolean(at, byte == 1),
-                [byte] => return Err(FaultKind::Malformed.because(format_args!("the byte {byte} is not a boolean"))),
-            },
+            Type::Boolean => sink.boolean(at, self.boolean()?),
             Type::Int => sink.integer(at, narrow::<i32>(self.input.zigzag()?)?.into()),
             Type::Byte | Type::Short => sink.integer(at, in_range(ty, self.input.zigzag()?)?),
             Type::Long => sink.integer(at, self.input.zigzag()?),
@@ -86,14 +86,7 @@ impl<'a> Reader<'a> {
             Type::Timestamp { unit, zoned } => {
                 sink.timestamp(at, Moment::from_count(self.input.zigzag()?, *unit), *zoned)?
             }
-            Type::Enum(declared) => {
-                let index = self.input.zigzag()?;
-                let symbol = i32::try_from(index).ok().and_then(|index| declared.symbol(index)).ok_or_else(|| {
-                    FaultKind::InvalidValue
-                        .because(format_args!("the enum {} has no symbol number {index}", declared.name))
-                })?;
-                sink.text(at, symbol.into());
-            }
+            Type::Enum(declared) => sink.text(at, self.symbol(declared)?.into()),
             Type::Union(branches) => return self.union(branches, sink, at, depth),
             Type::Record(id) if sink.takes_whole(at) => return sink.whole(at, NestedRecord(self, *id, depth)),
             Type::Record(id) => return self.record(*id, sink, at, depth),
@@ -107,6 +100,22 @@ impl<'a> Reader<'a> {
             }
         }
         Ok(())
+    }
+
+    #[inline(always)]
+    fn boolean(&mut self) -> Decoded<bool> {
+        match self.input.array()? {
+            [byte @ (0 | 1)] => Ok(byte == 1),
+            [byte] => Err(FaultKind::Malformed.because(format_args!("the byte {byte} is not a boolean"))),
+        }
+    }
+
+    #[inline(always)]
+    fn symbol<'e>(&mut self, declared: &'e Enum) -> Decoded<&'e str> {
+        let index = self.input.zigzag()?;
+        i32::try_from(index).ok().and_then(|index| declared.symbol(index)).ok_or_else(|| {
+            FaultKind::InvalidValue.because(format_args!("the enum {} has no symbol number {index}", declared.name))
+        })
     }
 
     #[inline(always)]
