@@ -33,7 +33,8 @@ LINE = COMMON | {"at": "1969-12-31T23:59:59.500Z", "day": "2024-02-29", "raw": "
 ROW = COMMON | {"at": EARLY, "day": DAY, "raw": b"\0\xff"}
 UNSET = {"at": None, "day": None}
 READINGS = Sample([LINE, LINE | UNSET], [ROW, ROW | UNSET])
-PAIRS = Sample(*(pairs((1, value), (None, value), (2, None), (None, None)) for value in (LINE, ROW)))
+NULL_VALUES = pairs((2, None), (None, None))
+PAIRS = Sample(pairs((1, LINE), (None, LINE)) + NULL_VALUES, pairs((1, ROW), (None, ROW)) + NULL_VALUES)
 
 FIELD = {"number": -1, "name": "f", "type_url": "", "oneof_index": 0, "packed": False}
 FIELD |= {"json_name": "", "default_value": ""}

@@ -11,7 +11,10 @@ from support.python_samples import CASES
 from support.samples import SAMPLES
 
 
-def test_the_library_between_java_and_python(broker, java, python_client, topic):
+def test_the_library_between_java_and_python(broker, java, python_client):
+    # Here the broker holds each client's schemas against the other's.
+    broker.admin("PUT", "namespaces/public/strict", {"schema_compatibility_strategy": "FULL"})
+    topic = "public/strict/t"
     for name in SAMPLES:
         java.samples("write", name, f"{topic}-{name}-java")
     for name, case in CASES.items():

@@ -9,6 +9,7 @@ import pytest
 from support.broker import eventually
 from support.wire import Relay
 
+PLACE = {"type": "record", "name": "Place", "fields": [{"name": "city", "type": "string"}]}
 ORDER = {
     "type": "record",
     "name": "Order",
@@ -18,7 +19,7 @@ ORDER = {
         {"name": "total", "type": {"type": "bytes", "logicalType": "decimal", "precision": 9, "scale": 2}},
         {"name": "day", "type": {"type": "int", "logicalType": "date"}},
         {"name": "at", "type": ["null", {"type": "long", "logicalType": "timestamp-millis"}], "default": None},
-        {"name": "place", "type": ["null", {"type": "record", "name": "P", "fields": [{"name": "city", "type": "string"}]}]},
+        {"name": "place", "type": ["null", PLACE]},
     ],
 }  # fmt: skip
 LINES = """\
@@ -40,13 +41,18 @@ Order ID;NAME;Total;Day;At;Place City
 2;"a, ""b""
 c";0,99;31.12.2025;;
 """
+AMERICAN = """\
+order_id,name,total,day,at,place.city
+1,Zoë,"1,234.5",3/4/2025,"Mar 4, 2025 3:30 PM UTC",Köln
+2,"a, ""b""
+c",.99,12/31/2025,,
+"""
 SAVED = {
     "clean.csv": CLEAN.encode(),
     "windows.csv": CLEAN.replace("\n", "\r\n").encode("utf-8-sig"),
     "unicode.txt": CLEAN.replace(",", "\t").replace("a\t", "a,").encode("utf-16"),
     "german.csv": GERMAN.encode(),
-    "american.csv": CLEAN.replace("1234.50,2025-03-04,2025-03-04T15:30:00Z", '"1,234.5",3/4/2025,"Mar 4, 2025 3:30 PM UTC"')
-    .replace("2025-12-31", "12/31/2025").encode(),
+    "american.csv": AMERICAN.encode(),
     "windows.jsonl": ("\n" + LINES).replace("}\n", "}\r\n\r\n").encode("utf-8-sig"),
     "indented.json": json.dumps([json.loads(line) for line in LINES.splitlines()], indent=2).encode(),
 }  # fmt: skip
@@ -73,7 +79,7 @@ def test_a_file_gives_the_same_messages_however_it_was_saved(frazil, send_file, 
     ("old", "new", "complaint", "flags"),
     [
         ("2025-03-04,", "04/03/2025,", 'line 2, field day: "04/03/2025" is ambiguous', ["--date-order", "dmy"]),
-        ("15:30:00Z", "17:30", "field at: \"2025-03-04T17:30\" is ambiguous: it has no time zone", ["--time-zone", "+2"]),
+        ("15:30:00Z", "17:30", '"2025-03-04T17:30" is ambiguous: it has no time zone', ["--time-zone", "+2"]),
         ("2025-03-04,", "04-03-25,", "is ambiguous: write its year with four digits", None),
         ("2025-03-04,", "45720,", "is ambiguous: a number may count days", None),
         ("0.99", "0.999", "line 3, field total: 0.999 has more than 2 decimal places", None),
@@ -90,6 +96,19 @@ def test_what_is_ambiguous_or_wrong_is_named_and_nothing_is_sent(frazil, send_fi
     if flags:
         send_file("a.csv", content, *flags)
         assert frazil.consume_text() == LINES
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        ("a.csv", CLEAN.replace("city\n", "city,Remarks\n").replace("Köln", "Köln,late").replace(",,", ",,,")),
+        ("a.jsonl", LINES.replace('"order_id":1', '"remarks":"late","order_id":"1"')),
+    ],
+)
+def test_unknown_fields_are_left_out_on_request(frazil, send_file, name, content):
+    assert "emarks" in send_file(name, content.encode(), status=1).stderr
+    send_file(name, content.encode(), "--skip-unknown-fields")
+    assert frazil.consume_text() == LINES
 
 
 def test_a_mark_that_may_be_for_thousands_and_another_character_set(frazil, send_file):

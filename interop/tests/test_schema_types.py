@@ -32,9 +32,10 @@ def test_both_ways_with_java(java, topic, frazil, lake, name):
         assert [str(field.field_type) for field in lake.table().schema().fields] == [sample.column]
     copy(frazil, f"{topic}-copy")
     java.samples("check", name, f"{topic}-copy")
-    assert frazil.consume("--type", "bytes", "--keys") == frazil.consume(
-        "--type", "bytes", "--keys", topic=f"{topic}-copy"
-    ) or name in ("json", "record_key")
+    # JSON has many spellings for one value. Every other encoding has one.
+    if name not in ("json", "record_key"):
+        as_bytes = ["--type", "bytes", "--keys"]
+        assert frazil.consume(*as_bytes) == frazil.consume(*as_bytes, topic=f"{topic}-copy")
 
 
 @pytest.mark.parametrize("name", CASES)

@@ -31,6 +31,7 @@ def xml(**fields):
 
 
 TUPLE = {"_1": A, "_2": "b", "_3": 1, "_4": "c"}
+AVRO_TUPLE = record(_1=SENSOR, _2="string", _3="long", _4="string")
 AVRO_WINDOW = record(start="long", end="long", startTime="string", endTime="string", key=SENSOR)
 CASES = {
     "long": (struct.pack(">q", -2), {"value": -2}),
@@ -39,7 +40,7 @@ CASES = {
     "[ ( long , string ) ]": (b'[[1, "a"]]', {"value": [{"_1": 1, "_2": "a"}]}),
     "map(enum(ON, OFF))": (b'{"k": "ON"}', {"value": {"k": "ON"}}),
     "[avro:SensorData]": (avro({"type": "array", "items": SENSOR}, [A]), {"value": [A]}),
-    "(avro:SensorData, string, long, string)": (avro(record(_1=SENSOR, _2="string", _3="long", _4="string"), TUPLE), TUPLE),
+    "(avro:SensorData, string, long, string)": (avro(AVRO_TUPLE, TUPLE), TUPLE),
     "union(avro:SensorData, long, string)": (
         avro([SENSOR, "long", "string"], "s"),
         {"value": {"SensorData": None, "long": None, "string": "s"}},

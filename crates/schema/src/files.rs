@@ -107,8 +107,11 @@ fn any_json_file(text: String, stem: &str) -> Result<Declared, SchemaError> {
 
 /// One line of column names. A column is text, unless its name is followed by a colon and a type.
 fn csv_columns(text: &str, name: &str) -> Result<MessageType, SchemaError> {
-    let line = text.lines().map(str::trim).find(|line| line.contains(char::is_alphanumeric) && !line.starts_with('#'));
-    let line = line.ok_or_else(|| SchemaError::new("it must hold one line of column names"))?;
+    let is_remark =
+        |line: &str| line.starts_with('#') || line.starts_with("sep=") || !line.contains(char::is_alphanumeric);
+    let [line] = text.lines().map(str::trim).filter(|line| !is_remark(line)).collect::<Vec<_>>()[..] else {
+        return Err(SchemaError::new("it must hold one line of column names, and nothing else"));
+    };
     let (mut depth, mut in_quotes) = (0_usize, false);
     let columns = line.split(|letter| {
         in_quotes ^= letter == '"';

@@ -175,7 +175,7 @@ impl<'a> Parser<'a> {
         }
         let is_nullable = flat.iter().any(Type::is_nullable);
         let has_double = flat.iter().any(|member| matches!(member, Type::Double));
-        flat.retain(|member| !member.is_nullable() && !(has_double && matches!(member, Type::Long)));
+        flat.retain(|member| !(member.is_nullable() || (has_double && matches!(member, Type::Long))));
         flat.dedup_by(|one, other| one.is_scalar() && self.schema.type_name(one) == self.schema.type_name(other));
         let ty = match &flat[..] {
             [] => Type::Null,

@@ -57,7 +57,8 @@ async fn main() -> Outcome<()> {
     let schema = frazil_pulsar::Schema::<Order>::avro()?;
     let payloads = orders.iter().map(|order| schema.encode(order)).collect::<Result<_, _>>()?;
     let avro_schema = String::from_utf8(schema.info().ok_or("no schema")?.schema.clone())?;
-    let load = Load { url, topic, messages: messages.parse()?, is_typed: format == "avro", orders, payloads, avro_schema };
+    let load =
+        Load { url, topic, messages: messages.parse()?, is_typed: format == "avro", orders, payloads, avro_schema };
 
     let mut meter = Meter { middle: load.messages / 2, ticks_then: 0, checksum: 0 };
     match (client.as_str(), role.as_str()) {

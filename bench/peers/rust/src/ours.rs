@@ -12,9 +12,16 @@ pub async fn produce(load: &Load, meter: &mut Meter) -> Outcome<()> {
     }
 }
 
-async fn send<T: 'static>(load: &Load, meter: &mut Meter, schema: Schema<T>, values: &[T], amount: fn(&T) -> i64) -> Outcome<()> {
+async fn send<T: 'static>(
+    load: &Load,
+    meter: &mut Meter,
+    schema: Schema<T>,
+    values: &[T],
+    amount: fn(&T) -> i64,
+) -> Outcome<()> {
     let options = Client::connect(&load.url).await?.producer(&load.topic, schema);
-    let producer = options.batch_messages(BATCH_MESSAGES).batch_bytes(BATCH_BYTES).batch_delay(BATCH_DELAY).create().await?;
+    let producer =
+        options.batch_messages(BATCH_MESSAGES).batch_bytes(BATCH_BYTES).batch_delay(BATCH_DELAY).create().await?;
     for (index, value) in values.iter().cycle().take(load.messages).enumerate() {
         meter.count(index, amount(value));
         producer.message(value).enqueue().await?;

@@ -54,10 +54,12 @@ pub async fn produce(load: &Load, meter: &mut Meter) -> Outcome<()> {
 }
 
 pub async fn consume(load: &Load, meter: &mut Meter) -> Outcome<()> {
-    let options = ConsumerOptions { schema: schema(load), initial_position: InitialPosition::Earliest, ..Default::default() };
+    let options =
+        ConsumerOptions { schema: schema(load), initial_position: InitialPosition::Earliest, ..Default::default() };
     let client = Pulsar::builder(&load.url, TokioExecutor).build().await?;
     let builder = client.consumer().with_topic(&load.topic).with_subscription("bench").with_batch_size(RECEIVE_QUEUE);
-    let mut consumer: Consumer<Vec<u8>, _> = builder.with_subscription_type(SubType::Exclusive).with_options(options).build().await?;
+    let mut consumer: Consumer<Vec<u8>, _> =
+        builder.with_subscription_type(SubType::Exclusive).with_options(options).build().await?;
     let avro: serde_avro_fast::Schema = load.avro_schema.parse()?;
     for index in 0..load.messages {
         let message = consumer.try_next().await?.ok_or("the stream has ended")?;

@@ -81,14 +81,15 @@ fn write_leaf(ty: &Type, leaf: Leaf, out: &mut Vec<u8>) -> Decoded {
         (Leaf::Bytes(bytes), _) => sized(&bytes, out),
         (Leaf::Uuid(bytes), Type::Uuid { binary: true }) => out.extend_from_slice(&bytes),
         (Leaf::Unsigned(value), _) => Unscaled::Narrow(value.into()).with_bytes(|bytes| sized(bytes, out)),
-        (Leaf::Decimal(value, _), Type::Decimal(decimal)) => value.with_bytes(|bytes| {
-            let Some(size) = decimal.fixed_size else { return Ok::<_, crate::Fault>(sized(bytes, out)) };
-            let padding = size.checked_sub(bytes.len()).ok_or_else(|| too_many_digits(decimal))?;
-            out.extend(
-                std::iter::repeat_n(if bytes[0] < 0x80 { 0 } else { 0xff }, padding).chain(bytes.iter().copied()),
-            );
-            Ok(())
-        })?,
+        (Leaf::Decimal(value, _), Type::Decimal(decimal)) => match decimal.fixed_size {
+            None => value.with_bytes(|bytes| sized(bytes, out)),
+            Some(size) => value.with_bytes(|bytes| -> Decoded {
+                let padding = size.checked_sub(bytes.len()).ok_or_else(|| too_many_digits(decimal))?;
+                out.extend(std::iter::repeat_n(if bytes[0] < 0x80 { 0 } else { 0xff }, padding));
+                out.extend_from_slice(bytes);
+                Ok(())
+            })?,
+        },
         (Leaf::Time(nanos), Type::Time(unit)) => zigzag(nanos / avro_time_unit(*unit).nanos(), out),
         (Leaf::Timestamp(moment, _), Type::Timestamp { unit, .. }) => zigzag(moment.count(*unit)?, out),
         (leaf, _) => sized(leaf.text()?.as_bytes(), out),

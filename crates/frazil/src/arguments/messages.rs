@@ -2,14 +2,13 @@
 
 use std::path::PathBuf;
 
-use chrono::FixedOffset;
 use clap::Args;
 use frazil_engine::job::{load_schema_file, parse_type};
 use frazil_engine::{Error, ErrorKind};
 use frazil_schema::ByteOrder;
 use frazil_schema::pulsar::Overrides;
 
-use crate::rows::{DateOrder, DecimalMark, FileFormat, parse_encoding, parse_zone};
+use crate::rows::Reading;
 
 #[derive(Debug, Args)]
 pub struct Types {
@@ -60,21 +59,8 @@ pub struct Produce {
     /// Send the rows that fit, and name the others
     #[arg(long)]
     pub skip_bad_rows: bool,
-    /// [default: by the file's extension, or else its content]
-    #[arg(long, ignore_case = true)]
-    pub format: Option<FileFormat>,
-    /// The file's character set, such as windows-1252 [default: UTF-8, or what a byte-order mark says]
-    #[arg(long, value_name = "NAME", value_parser = parse_encoding)]
-    pub encoding: Option<&'static encoding_rs::Encoding>,
-    /// How to read a date such as 03/04/2025, if no other date in the file settles it
-    #[arg(long, value_name = "ORDER", ignore_case = true)]
-    pub date_order: Option<DateOrder>,
-    /// How to read a number such as 1,234, if no other number in the file settles it
-    #[arg(long, value_name = "MARK", ignore_case = true)]
-    pub decimal_mark: Option<DecimalMark>,
-    /// The zone of timestamps that have none: UTC, or an offset such as +02:00
-    #[arg(long, value_name = "ZONE", value_parser = parse_zone, allow_hyphen_values = true)]
-    pub time_zone: Option<FixedOffset>,
+    #[command(flatten)]
+    pub reading: Reading,
     /// End with one line of JSON that has the counts
     #[arg(long)]
     pub json: bool,

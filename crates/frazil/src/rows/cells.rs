@@ -7,6 +7,7 @@ use chrono::FixedOffset;
 use frazil_codec::{Fault, FaultKind, excerpt, parse_json, value_of_text};
 use frazil_schema::{JsonKind, Schema, TextForm, Type, Value};
 
+use super::Reading;
 use super::columns::loosely;
 use super::dates::{self, DateOrder};
 use super::numbers::{self, DecimalMark};
@@ -15,6 +16,7 @@ pub struct Speller {
     pub(super) date_order: Convention<DateOrder>,
     pub(super) decimal_mark: Convention<DecimalMark>,
     pub(super) zone: Option<FixedOffset>,
+    skips_unknown_fields: bool,
 }
 
 /// One of two ways to write something, which a file is expected to keep to.
@@ -60,14 +62,13 @@ impl<T: Copy + PartialEq> Convention<T> {
 
 impl Speller {
     /// With `sees_all_first`, every row is read once before [`Speller::settle`] is called.
-    pub fn new(
-        date_order: Option<DateOrder>,
-        [decimal_mark, likely_decimal_mark]: [Option<DecimalMark>; 2],
-        zone: Option<FixedOffset>,
-        sees_all_first: bool,
-    ) -> Self {
-        let decimal_mark = Convention::new(decimal_mark, likely_decimal_mark, sees_all_first);
-        Self { date_order: Convention::new(date_order, None, sees_all_first), decimal_mark, zone }
+    pub fn new(reading: &Reading, likely_decimal_mark: Option<DecimalMark>, sees_all_first: bool) -> Self {
+        Self {
+            date_order: Convention::new(reading.date_order, None, sees_all_first),
+            decimal_mark: Convention::new(reading.decimal_mark, likely_decimal_mark, sees_all_first),
+            zone: reading.time_zone,
+            skips_unknown_fields: reading.skip_unknown_fields,
+        }
     }
 
     /// True if some rows got a makeshift reading, and all must be checked again.
@@ -110,11 +111,19 @@ impl Speller {
         }))
     }
 
-    /// Rewrites the dates and times in a value as ISO 8601.
+    /// Rewrites the dates and times in a value as ISO 8601, and takes the quotes off numbers.
     pub fn respell(&self, schema: &Schema, ty: &Type, value: &mut Value) -> Result<(), Fault> {
         match (ty.present(), value) {
             (ty @ (Type::Date | Type::Time(_) | Type::Timestamp { .. }), Value::String(text)) => {
                 *text = dates::iso(ty, text.trim(), self)?;
+            }
+            // Protobuf's JSON quotes every 64-bit integer, and many exports quote everything.
+            (
+                ty @ (Type::Byte | Type::Short | Type::Int | Type::Long | Type::UnsignedLong),
+                value @ Value::String(_),
+            )
+            | (ty @ (Type::Float | Type::Double | Type::Boolean), value @ Value::String(_)) => {
+                *value = value_of_text(ty, value.as_str().unwrap_or_default())?;
             }
             (Type::List(element), Value::List(items)) => {
                 for (index, item) in items.iter_mut().enumerate() {
@@ -122,6 +131,10 @@ impl Speller {
                 }
             }
             (ty @ (Type::Record(_) | Type::Map { .. }), Value::Map(members)) => {
+                if let (Type::Record(id), true) = (ty, self.skips_unknown_fields) {
+                    let fields = &schema.record(*id).fields;
+                    members.retain(|(name, _)| fields.iter().any(|field| name.as_str() == Some(&field.name)));
+                }
                 for (name, member) in members.iter_mut().filter_map(|(name, member)| Some((name.as_str()?, member))) {
                     let inner = match ty {
                         Type::Record(id) => schema.record(*id).fields.iter().find(|f| f.name == name).map(|f| &f.ty),

@@ -86,15 +86,19 @@ impl<'s> Names<'s> {
         if names.is_empty() { "its columns".to_owned() } else { format!("a column such as {}", names.join(", ")) }
     }
 
-    pub fn columns(&self, header: &StringRecord) -> Result<Columns<'s>, String> {
+    pub fn columns(&self, header: &StringRecord, skips_unknown: bool) -> Result<Columns<'s>, String> {
         let mut columns = Columns { schema: self.schema, fields: Vec::new(), is_used: vec![false; header.len()] };
         for (index, title) in header.iter().enumerate().filter(|(_, title)| !title.trim().is_empty()) {
+            columns.is_used[index] = true;
             let shown = excerpt(title.trim().as_bytes());
             let path = match &self.matches(title)[..] {
                 [only] => only.clone(),
+                [] if skips_unknown => continue,
                 [] => {
                     let hint = suggestion(title.trim(), self.known.iter().map(|(name, _)| name.as_str()));
-                    return Err(format!("the schema has no field for the column {shown}{hint}"));
+                    return Err(format!(
+                        "the schema has no field for the column {shown}{hint}. To leave it out, pass --skip-unknown-fields"
+                    ));
                 }
                 [one, other, ..] => {
                     return Err(format!(
@@ -107,7 +111,6 @@ impl<'s> Names<'s> {
             Node::insert(&mut columns.fields, &path, index).ok_or_else(|| {
                 format!("the column {shown} is ambiguous: another column fills {} too", dotted(&path))
             })?;
-            columns.is_used[index] = true;
         }
         Ok(columns)
     }

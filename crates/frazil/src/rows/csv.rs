@@ -33,7 +33,7 @@ pub struct Cells<'r> {
 
 impl<'t> Sheet<'t> {
     /// The header is the first row that names the most fields, under the delimiter that lets it.
-    pub fn open(text: &'t str, schema: &'t Schema) -> Result<Self, String> {
+    pub fn open(text: &'t str, schema: &'t Schema, skips_unknown: bool) -> Result<Self, String> {
         let names = Names::of(schema);
         let candidates = DELIMITERS
             .into_iter()
@@ -44,7 +44,8 @@ impl<'t> Sheet<'t> {
         let (delimiter, header) = best.filter(|(_, header)| names.score(&header.cells) > 0).ok_or_else(|| {
             format!("it is not JSON Lines, and no row is a CSV header that names {}", names.examples())
         })?;
-        let columns = names.columns(&header.cells).map_err(|why| format!("line {}: {why}", header.line))?;
+        let columns =
+            names.columns(&header.cells, skips_unknown).map_err(|why| format!("line {}: {why}", header.line))?;
         if records(text, delimiter).next().is_some_and(|first| first.line < header.line) {
             tracing::info!("the header is on line {}; what stands above it is left out", header.line);
         }

@@ -7,15 +7,17 @@ mod dates;
 pub mod envelope;
 mod input;
 mod numbers;
+mod reading;
 
 pub use cells::Speller;
-pub use dates::{DateOrder, parse_zone};
 use frazil_codec::{Fault, FaultKind, json_documents, json_items, parse_json};
 use frazil_schema::{JsonKind, Schema, Value};
-pub use input::{FileFormat, Input, parse_encoding};
-pub use numbers::DecimalMark;
+pub use input::Input;
+pub use reading::Reading;
 
 use self::csv::{Cells, Sheet};
+use self::input::FileFormat;
+use self::numbers::DecimalMark;
 
 /// A file's text, divided into rows. They can be gone through again and again.
 pub enum Rows<'t> {
@@ -37,9 +39,9 @@ pub enum Content<'r> {
 
 impl<'t> Rows<'t> {
     /// The error says what is wrong with the file as a whole.
-    pub fn of(text: &'t str, format: FileFormat, schema: &'t Schema) -> Result<Self, String> {
+    pub fn of(text: &'t str, format: FileFormat, schema: &'t Schema, reading: &Reading) -> Result<Self, String> {
         if format == FileFormat::Csv && !text.trim().is_empty() {
-            return Sheet::open(text, schema).map(Self::Csv);
+            return Sheet::open(text, schema, reading.skip_unknown_fields).map(Self::Csv);
         }
         let first_line = text.lines().find(|line| !line.trim().is_empty()).unwrap_or("null");
         let is_by_line = parse_json(first_line.as_bytes()).is_ok();

@@ -55,6 +55,7 @@ pub(super) struct Feed<T> {
     end: Option<EntryId>,
 }
 
+#[allow(clippy::large_enum_variant, reason = "it is matched at once, and never stored")]
 enum Event {
     Entry(Result<Entry, raw::Error>),
     Reconnected(Result<raw::Consumer, raw::Error>),

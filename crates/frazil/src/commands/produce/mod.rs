@@ -26,14 +26,17 @@ pub async fn produce(options: &Produce) -> Result<(), Error> {
     let path = options.file.as_deref().filter(|path| path.as_os_str() != "-");
     let source = path.map_or("standard input".to_owned(), |path| path.display().to_string());
     let unreadable = |why| ErrorKind::Failed.because(format_args!("cannot read {source}: {why}"));
-    let file = path.map(|path| Input::file(path, options.format, options.encoding).map_err(unreadable)).transpose()?;
+    let file = path
+        .map(|path| Input::file(path, options.reading.format, options.reading.encoding).map_err(unreadable))
+        .transpose()?;
 
     let client = Client::connect(&url.to_string()).await?;
     let target = Target::find(&client, &topic, types, options.key.as_deref()).await?;
     if file.is_none() && io::stdin().is_terminal() {
         tracing::info!("type one JSON value on each line, and end with Ctrl-D");
     }
-    let from_stdin = || Input::standard(options.format, options.encoding, takes_arrays(target.format.schema()));
+    let from_stdin =
+        || Input::standard(options.reading.format, options.reading.encoding, takes_arrays(target.format.schema()));
     let input = file.map_or_else(from_stdin, Ok).map_err(unreadable)?;
 
     let (topic, versions) = (topic.to_string(), Versions::new());
@@ -42,7 +45,7 @@ pub async fn produce(options: &Produce) -> Result<(), Error> {
     let outcome = match input {
         Input::Lines(lines) => run.send_lines(lines).await,
         Input::Whole(text, format) => {
-            let rows = Rows::of(&text, format, target.format.schema());
+            let rows = Rows::of(&text, format, target.format.schema(), &options.reading);
             run.send_file(&rows.map_err(|why| ErrorKind::Failed.because(format_args!("{source}: {why}")))?).await
         }
     };
@@ -64,17 +67,16 @@ struct Run<'a> {
 
 impl Run<'_> {
     async fn send_file(&mut self, rows: &Rows<'_>) -> Result<(), Error> {
-        let marks = [self.options.decimal_mark, rows.likely_decimal_mark()];
-        let speller = Speller::new(self.options.date_order, marks, self.options.time_zone, true);
+        let speller = Speller::new(&self.options.reading, rows.likely_decimal_mark(), true);
         let mut check = self.check(rows, &speller).await?;
         if speller.settle() {
             check = self.check(rows, &speller).await?;
         }
         let Check { total, misfits, named } = check;
-        if misfits > 0 && !self.options.skip_bad_rows {
-            named.iter().for_each(|misfit| tracing::info!("{misfit}"));
+        if let (Some(first), false) = (named.first(), self.options.skip_bad_rows) {
+            named.iter().filter(|_| misfits > 1).for_each(|misfit| tracing::info!("{misfit}"));
             return Err(ErrorKind::Failed.because(format_args!(
-                "nothing was sent, because {misfits} of {} {} not fit; --skip-bad-rows sends the others",
+                "{first}. Nothing was sent, because {misfits} of {} {} not fit; --skip-bad-rows sends the others",
                 counted(total, "row"),
                 if misfits == 1 { "does" } else { "do" }
             )));
@@ -101,7 +103,7 @@ impl Run<'_> {
     }
 
     async fn send_lines(&mut self, lines: impl BufRead) -> Result<(), Error> {
-        let speller = Speller::new(self.options.date_order, [None; 2], self.options.time_zone, false);
+        let speller = Speller::new(&self.options.reading, None, false);
         for (line, bytes) in (1..).zip(lines.split(b'\n')) {
             let bytes =
                 bytes.map_err(|why| ErrorKind::Failed.because(format_args!("cannot read {}: {why}", self.source)))?;

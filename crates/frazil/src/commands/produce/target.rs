@@ -1,6 +1,6 @@
 //! What a topic's messages are encoded by, and the encoding of one row.
 
-use std::collections::HashMap;
+use std::collections::hash_map::{Entry, HashMap};
 
 use frazil_codec::{Fault, FaultKind, Format, Origin, Parts, Scratch, Written};
 use frazil_engine::{Error, ErrorKind};
@@ -124,11 +124,10 @@ impl Target {
     }
 
     async fn version<'v>(&self, version: i64, versions: &'v mut Versions) -> Result<Option<&'v Format>, Error> {
-        if !versions.contains_key(&version) {
+        if let Entry::Vacant(unknown) = versions.entry(version) {
             let info =
                 if version < 0 { None } else { self.client.schema(&self.topic.to_string(), Some(version)).await? };
-            versions
-                .insert(version, info.and_then(|info| self.types.message_type(Some(&info)).and_then(Format::new).ok()));
+            unknown.insert(info.and_then(|info| self.types.message_type(Some(&info)).and_then(Format::new).ok()));
         }
         Ok(versions.get(&version).and_then(Option::as_ref))
     }
