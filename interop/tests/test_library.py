@@ -9,6 +9,7 @@ import pytest
 from support.broker import INTEROP
 from support.python_samples import CASES
 from support.samples import SAMPLES
+from support.wire import RawProducer
 
 
 def test_the_library_between_java_and_python(broker, java, python_client):
@@ -22,7 +23,12 @@ def test_the_library_between_java_and_python(broker, java, python_client):
     for scheme in ("JavaStringHash", "Murmur3_32Hash"):
         broker.topic("PUT", f"{topic}-{scheme}-java", "/partitions", 7)
         java.samples("route", scheme, f"{topic}-{scheme}-java")
-    java.send(f"{topic}-chunks-java", "STRING", None, [b"0123456789" * 1000], chunk=1000)
+    java.send(f"{topic}-chunks-java", "STRING", None, [b"0123456789" * 1000] * 20, chunk=1000)
+    raw = RawProducer(broker.port, f"{topic}-interleaved-raw", "raw")
+    raw.send_chunk(b"chunked!", 0, 2)
+    raw.send(b"between", {}, 1)
+    raw.send_chunk(b"chunked!", 1, 2)
+    raw.close()
 
     settings = {"PULSAR_URL": broker.url, "PULSAR_ADMIN_URL": broker.admin_url, "TOPIC_PREFIX": topic}
     command = ["cargo", "test", "--locked", "--workspace", "--test", "broker", "--", "--ignored"]

@@ -52,8 +52,18 @@ fn describe(container: &Container) -> syn::Result<TokenStream> {
         }
         Data::Struct(Style::Tuple, _) => refuse("a record's fields need names"),
         Data::Struct(_, fields) => record(&name, fields, attrs.default()),
-        Data::Enum(variants) if variants.iter().any(|variant| variant.attrs.skip_serializing()) => {
+        Data::Enum(variants)
+            if variants
+                .iter()
+                .any(|variant| variant.attrs.skip_serializing() || variant.attrs.skip_deserializing()) =>
+        {
             refuse("a schema cannot skip a variant")
+        }
+        Data::Enum(variants)
+            if variants.iter().any(|variant| variant.attrs.other())
+                && variants.iter().any(|variant| variant.attrs.aliases().len() > 1) =>
+        {
+            refuse("Avro has no aliases for symbols, so an old name would be read as the `other` variant")
         }
         Data::Enum(variants) if variants.iter().all(|variant| matches!(variant.style, Style::Unit)) => {
             Ok(enumeration(&name, variants))
@@ -61,7 +71,7 @@ fn describe(container: &Container) -> syn::Result<TokenStream> {
         Data::Enum(variants) if variants.len() < 2 => refuse("a union needs two variants or more"),
         Data::Enum(variants) => {
             let members = variants.iter().map(|variant| member(&prefix, variant)).collect::<syn::Result<Vec<_>>>()?;
-            Ok(quote!(::frazil_pulsar::DataType::union([#(#members),*])))
+            Ok(quote!(::frazil_pulsar::DataType::derived_union(::std::vec![#(#members),*])))
         }
     }
 }

@@ -31,6 +31,9 @@ impl<T> Link<T> {
             loop {
                 sleep(pause.mul_f64(0.75 + fastrand::f64() / 2.0)).await;
                 match attempt().await {
+                    Err(error) if error.is_passing() && pause == LONGEST_PAUSE => {
+                        tracing::warn!("{error}; trying again")
+                    }
                     Err(error) if error.is_passing() => tracing::debug!("{error}; trying again"),
                     outcome => return outcome,
                 }

@@ -207,3 +207,34 @@ fn a_built_schema_fills_in_defaults_and_reports_its_mistakes() {
     }
     assert!(Schema::generic(SchemaInfo::new(SchemaType::Int32, "")).is_err());
 }
+
+#[test]
+fn a_variant_never_comes_back_as_another() {
+    #[derive(Debug, PartialEq, Serialize, Deserialize, Described)]
+    enum Event {
+        Created { id: i64 },
+        Deleted { id: i64 },
+    }
+    #[derive(Debug, PartialEq, Serialize, Deserialize, Described)]
+    struct Change {
+        event: Event,
+    }
+    #[derive(Serialize, Deserialize, Described)]
+    enum Nested {
+        Inner(Event),
+        Other(i32),
+    }
+    let refusal = Schema::<Change>::json().unwrap_err().to_string();
+    assert_eq!(refusal, "event: Created and Deleted cannot be told apart in JSON; Avro can hold both");
+    assert!(Schema::<Nested>::avro().unwrap_err().to_string().starts_with("a variant cannot hold"));
+
+    let member = |name| json!({"type": "record", "name": name, "fields": [{"name": "id", "type": "long"}]});
+    let event = json!({"name": "event", "type": [member("Deleted"), member("Created")]});
+    // With a field that the struct lacks, it is written the long way.
+    for fields in [json!([event]), json!([event, {"name": "n", "type": "null"}])] {
+        let text = json!({"type": "record", "name": "Change", "fields": fields}).to_string();
+        let (schema, change) =
+            (Schema::avro_from(SchemaDefinition::from_text(text)).unwrap(), Change { event: Event::Created { id: 7 } });
+        assert_eq!((schema.encode(&change).unwrap(), schema.decode(&[2, 14]).unwrap()), (vec![2, 14], change));
+    }
+}

@@ -24,5 +24,5 @@ pub use model::{Decimal, Enum, Field, Record, RecordId, Schema, TextForm, TimeUn
 pub use model::{present_branches, short_name};
 pub use nesting::{MAX_NESTING, read_deep_json};
 pub use spelling::{nearest, parse_interval, quantity, suggestion};
-pub use unions::{JsonKind, differ_in_avro, plain_width};
+pub use unions::{JsonKind, differ_in_avro, differ_in_json, first_clash, plain_width};
 pub use value::{GenericRecord, Value};

@@ -66,6 +66,16 @@ impl Schema {
         named.collect()
     }
 
+    /// The member that a Rust enum's variant stands for: the named type of its name, or else the one in its place.
+    pub fn variant_member(&self, members: &[Type], place: u32, name: &str) -> Option<usize> {
+        let named = members.iter().position(|member| self.variant_name(member) == Some(name));
+        named.or_else(|| present_branches(members).nth(place as usize).map(|(index, _)| index))
+    }
+
+    pub fn variant_name<'t>(&'t self, ty: &'t Type) -> Option<&'t str> {
+        matches!(ty, Type::Record(_) | Type::Enum(_)).then(|| short_name(self.type_name(ty)))
+    }
+
     pub fn type_name<'t>(&'t self, ty: &'t Type) -> &'t str {
         match ty {
             Type::Null => "null",

@@ -65,7 +65,7 @@ pub fn differ_in_avro(schema: &Schema, first: &Type, second: &Type) -> bool {
     name(first) != name(second) || (is_anonymous(first) && differ_in_json(schema, first, second))
 }
 
-pub(crate) fn differ_in_json(schema: &Schema, first: &Type, second: &Type) -> bool {
+pub fn differ_in_json(schema: &Schema, first: &Type, second: &Type) -> bool {
     let (Some(first_kind), Some(second_kind)) = (JsonKind::of(schema, first), JsonKind::of(schema, second)) else {
         return false;
     };
@@ -91,7 +91,7 @@ fn needs_a_field_beyond(record: &Record, other: &Record) -> bool {
 }
 
 /// The indexes of the first two members, null aside, that do not `differ`.
-pub(crate) fn first_clash(
+pub fn first_clash(
     schema: &Schema,
     members: &[Type],
     differ: fn(&Schema, &Type, &Type) -> bool,

@@ -49,6 +49,9 @@ pub enum Value {
     Record(GenericRecord),
     /// A value of a union that has several members besides null, and which of those it is, counted from zero.
     Branch(usize, Box<Value>),
+    /// A Rust enum's variant on its way to a writer: its place, its name and its data.
+    #[doc(hidden)]
+    Variant(u32, &'static str, Box<Value>),
 }
 
 impl Value {

@@ -166,10 +166,14 @@ impl<'de> de::Deserializer<'de> for Typed<'_> {
         visitor.visit_newtype_struct(self)
     }
 
-    fn deserialize_enum<V: Visitor<'de>>(self, _: &str, _: &[&str], visitor: V) -> Decoded<V::Value> {
+    fn deserialize_enum<V: Visitor<'de>>(self, _: &str, variants: &[&str], visitor: V) -> Decoded<V::Value> {
         match &self.value {
             Value::String(symbol) => visitor.visit_enum(StrDeserializer::new(symbol)),
-            Value::Branch(branch, _) => visitor.visit_enum(Variant(*branch as u64, self.member())),
+            Value::Branch(branch, _) => {
+                let (place, member) = (*branch as u64, self.member());
+                let name = member.schema.variant_name(member.ty).filter(|name| variants.contains(name));
+                visitor.visit_enum(Variant { place, name, member })
+            }
             Value::Integer(number) if matches!(self.ty.present(), Type::Enum(_)) => {
                 Err(FaultKind::InvalidValue.because(format_args!(
                     "the message has the number {number} in place of a symbol, and no variant is declared with that number"
@@ -240,14 +244,23 @@ impl<'de> de::SeqAccess<'de> for Items<'_> {
     }
 }
 
-struct Variant<'s>(u64, Typed<'s>);
+struct Variant<'s> {
+    place: u64,
+    /// The member's, if a variant has it.
+    name: Option<&'s str>,
+    member: Typed<'s>,
+}
 
 impl<'de, 's> de::EnumAccess<'de> for Variant<'s> {
     type Error = Fault;
     type Variant = Typed<'s>;
 
     fn variant_seed<V: DeserializeSeed<'de>>(self, seed: V) -> Decoded<(V::Value, Typed<'s>)> {
-        Ok((seed.deserialize(IntoDeserializer::<Fault>::into_deserializer(self.0))?, self.1))
+        let variant: Decoded<_> = match self.name {
+            Some(name) => seed.deserialize(name.into_deserializer()),
+            None => seed.deserialize(self.place.into_deserializer()),
+        };
+        Ok((variant?, self.member))
     }
 }
 

@@ -7,7 +7,7 @@ use serde::ser;
 
 use crate::fault::{Decoded, Fault};
 
-/// A variant without data is its name. One with data is a union's member, counted in the order of the variants.
+/// A variant without data is its name. One with data is a union's member.
 pub fn to_value<T: Serialize + ?Sized>(value: &T) -> Result<Value, Fault> {
     value.serialize(Serializer)
 }
@@ -18,11 +18,11 @@ struct Serializer;
 struct Parts {
     names: Vec<FieldName>,
     values: Vec<Value>,
-    variant: Option<u32>,
+    variant: Option<(u32, Name)>,
 }
 
 impl Parts {
-    fn new(names: usize, values: usize, variant: Option<u32>) -> Decoded<Self> {
+    fn new(names: usize, values: usize, variant: Option<(u32, Name)>) -> Decoded<Self> {
         Ok(Self { names: Vec::with_capacity(names), values: Vec::with_capacity(values), variant })
     }
 
@@ -47,9 +47,9 @@ impl Parts {
     }
 }
 
-fn in_variant(variant: Option<u32>, value: Value) -> Value {
+fn in_variant(variant: Option<(u32, Name)>, value: Value) -> Value {
     match variant {
-        Some(index) => Value::Branch(index as usize, Box::new(value)),
+        Some((index, name)) => Value::Variant(index, name, Box::new(value)),
         None => value,
     }
 }
@@ -90,19 +90,19 @@ impl ser::Serializer for Serializer {
     fn serialize_unit_struct(self, _: Name) -> Decoded<Value> { Parts::new(0, 0, None)?.into_record() }
     fn serialize_unit_variant(self, _: Name, _: u32, variant: Name) -> Decoded<Value> { Ok(variant.into()) }
     fn serialize_newtype_struct<T: Serialize + ?Sized>(self, _: Name, value: &T) -> Decoded<Value> { to_value(value) }
-    fn serialize_newtype_variant<T: Serialize + ?Sized>(self, _: Name, index: u32, _: Name, value: &T) -> Decoded<Value> {
-        to_value(value).map(|value| in_variant(Some(index), value))
+    fn serialize_newtype_variant<T: Serialize + ?Sized>(self, _: Name, index: u32, name: Name, value: &T) -> Decoded<Value> {
+        to_value(value).map(|value| in_variant(Some((index, name)), value))
     }
     fn serialize_seq(self, length: Option<usize>) -> Decoded<Parts> { Parts::new(0, length.unwrap_or(0), None) }
     fn serialize_tuple(self, length: usize) -> Decoded<Parts> { Parts::new(0, length, None) }
     fn serialize_tuple_struct(self, _: Name, length: usize) -> Decoded<Parts> { Parts::new(0, length, None) }
-    fn serialize_tuple_variant(self, _: Name, index: u32, _: Name, length: usize) -> Decoded<Parts> {
-        Parts::new(0, length, Some(index))
+    fn serialize_tuple_variant(self, _: Name, index: u32, name: Name, length: usize) -> Decoded<Parts> {
+        Parts::new(0, length, Some((index, name)))
     }
     fn serialize_map(self, length: Option<usize>) -> Decoded<Parts> { Parts::new(0, 2 * length.unwrap_or(0), None) }
     fn serialize_struct(self, _: Name, length: usize) -> Decoded<Parts> { Parts::new(length, length, None) }
-    fn serialize_struct_variant(self, _: Name, index: u32, _: Name, length: usize) -> Decoded<Parts> {
-        Parts::new(length, length, Some(index))
+    fn serialize_struct_variant(self, _: Name, index: u32, name: Name, length: usize) -> Decoded<Parts> {
+        Parts::new(length, length, Some((index, name)))
     }
 }
 

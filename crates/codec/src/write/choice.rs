@@ -35,6 +35,9 @@ impl Fit<'_> {
             (Value::Branch(branch, inner), _) => {
                 present_branches(members).nth(*branch).map(|(index, _)| (index, &**inner))
             }
+            (Value::Variant(place, name, inner), _) => {
+                self.schema.variant_member(members, *place, name).map(|index| (index, &**inner))
+            }
             (_, [Type::Null, _]) => Some((1, value)),
             (_, [_] | [_, Type::Null]) => Some((0, value)),
             _ => match self.named_member(members, value) {

@@ -3,7 +3,7 @@
 //! Scalars other than the plainest go through the writer. What it does not expect is a fault, after which the caller
 //! takes the long way and gets the real one.
 
-use frazil_schema::{Field, Type, Value, present_branches};
+use frazil_schema::{Field, Type, Value};
 use serde::Serialize;
 use serde::ser::{self, Impossible};
 
@@ -51,10 +51,10 @@ impl<'r, 'a> Place<'r, 'a> {
         self.ty = branch;
     }
 
-    fn variant(mut self, variant: u32) -> Decoded<Self> {
+    fn variant(mut self, place: u32, name: &str) -> Decoded<Self> {
         let Type::Union(branches) = self.ty else { return Err(no_short_cut()) };
-        let (index, branch) = present_branches(branches).nth(variant as usize).ok_or_else(no_short_cut)?;
-        self.choose(index, branch);
+        let index = self.state.fit.schema.variant_member(branches, place, name).ok_or_else(no_short_cut)?;
+        self.choose(index, &branches[index]);
         Ok(self)
     }
 
@@ -155,12 +155,18 @@ impl<'r, 'a> ser::Serializer for Place<'r, 'a> {
         Ok(Fields { fields: &self.state.fit.schema.record(*id).fields, state: self.state })
     }
 
-    fn serialize_struct_variant(self, name: Name, variant: u32, _: Name, length: usize) -> Decoded<Fields<'r, 'a>> {
-        self.variant(variant)?.serialize_struct(name, length)
+    fn serialize_struct_variant(self, name: Name, place: u32, variant: Name, length: usize) -> Decoded<Fields<'r, 'a>> {
+        self.variant(place, variant)?.serialize_struct(name, length)
     }
 
-    fn serialize_newtype_variant<T: Serialize + ?Sized>(self, _: Name, variant: u32, _: Name, value: &T) -> Decoded {
-        value.serialize(self.variant(variant)?)
+    fn serialize_newtype_variant<T: Serialize + ?Sized>(
+        self,
+        _: Name,
+        place: u32,
+        variant: Name,
+        value: &T,
+    ) -> Decoded {
+        value.serialize(self.variant(place, variant)?)
     }
 
     shorthand! {

@@ -279,6 +279,7 @@ fn describe(value: &Value) -> String {
         Value::Bytes(_) => "bytes".to_owned(),
         Value::List(items) => format!("a list of {}", items.len()),
         Value::Map(_) | Value::Record(_) => "an object".to_owned(),
+        Value::Variant(_, name, _) => format!("the variant {name}"),
         Value::Branch(index, _) => format!("member {index} of a union"),
         scalar => {
             untyped_leaf(scalar).text().map_or_else(|_| "a date".to_owned(), |text| text.chars().take(48).collect())

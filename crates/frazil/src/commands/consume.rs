@@ -71,8 +71,8 @@ struct Printer<'a> {
 impl Printer<'_> {
     async fn print_all(&mut self, consumer: &mut Consumer<Decoded>) -> io::Result<Result<(), Error>> {
         loop {
-            let message = match consumer.try_receive() {
-                Some(message) => Ok(message),
+            let message = match consumer.try_receive().transpose() {
+                Some(message) => message,
                 None => self.out.flush().map(|()| consumer.receive())?.await,
             };
             match message.as_ref().map(|message| (message.id(), self.line(message))) {

@@ -35,7 +35,7 @@ pub(super) struct Partition {
     pub topic: TopicName,
     pub kind: SubscriptionType,
     pub orders: mpsc::UnboundedSender<Order>,
-    /// Counts the subscription's connections. What came over an earlier one will be sent again.
+    /// Goes up whenever the broker is about to start over. What arrived under an earlier number will come again.
     pub generation: AtomicU64,
 }
 
@@ -50,6 +50,9 @@ pub(super) struct Feed<T> {
     unsent: Vec<Arc<Outstanding>>,
     unsent_through: Option<Acknowledgement>,
     acks_due: Option<Instant>,
+    generation: u64,
+    /// Whether the subscription is to be taken anew, which is the sure way to have everything sent again in order.
+    starts_over: bool,
     last_entry: Option<EntryId>,
     /// A bounded reader's last entry.
     end: Option<EntryId>,
@@ -86,7 +89,7 @@ impl<T: 'static> Feed<T> {
         #[rustfmt::skip]
         let mut feed = Self {
             shared, partition: partition.clone(), orders, arrivals, joiner, readers, unsent, unsent_through, acks_due,
-            last_entry, end,
+            last_entry, end, generation: 0, starts_over: false,
         };
         let link = match consumer {
             Some(consumer) => feed.resume(consumer),
@@ -126,6 +129,7 @@ impl<T: 'static> Feed<T> {
                 () = self.arrivals.closed() => return drop(self.close(link, false).await),
             };
             match outcome {
+                Ok(()) if self.starts_over => link = self.reconnect(),
                 Ok(()) => {}
                 Err(error) if error.is_passing() => {
                     tracing::warn!("{error}; reconnecting the consumer of {}", self.partition.topic);
@@ -139,7 +143,8 @@ impl<T: 'static> Feed<T> {
 
     fn reconnect(&mut self) -> Link<raw::Consumer> {
         if self.shared.options.subscription.is_some() {
-            self.partition.generation.fetch_add(1, Relaxed);
+            self.generation = self.partition.generation.fetch_add(1, Relaxed) + 1;
+            self.starts_over = false;
             self.joiner = new_joiner();
         }
         let start = self.last_entry.map_or(EntryId::EARLIEST, EntryId::next);
@@ -174,12 +179,17 @@ impl<T: 'static> Feed<T> {
         }
         self.last_entry = Some(entry.id);
         let mut whole = Vec::with_capacity(1);
+        let window = entry.charge.as_ref().map(|charge| charge.window.clone());
         self.joiner.push(entry, &mut whole);
-        for entry in whole {
+        for mut entry in whole {
+            if let (Some(window), None) = (&window, &entry.charge) {
+                window.hold(&mut entry);
+            }
             let unknown = || Err(ErrorKind::Value.because("the message's schema version cannot be read"));
             let read = self.readers.get(&entry.schema_version()).cloned().unwrap_or_else(unknown);
-            let (partition, generation) = (self.partition.clone(), self.partition.generation.load(Relaxed));
-            let _ = self.arrivals.send(Ok(Arrival { entry, read, partition, generation }));
+            let (partition, generation) = (self.partition.clone(), self.generation);
+            let unfinished = self.joiner.oldest_unfinished().filter(|first| *first < entry.id);
+            let _ = self.arrivals.send(Ok(Arrival { entry, read, partition, generation, unfinished }));
         }
         Ok(())
     }
@@ -209,8 +219,11 @@ impl<T: 'static> Feed<T> {
             Order::AcknowledgeThrough(last) => self.unsent_through = Some(last),
             Order::Redeliver(outstanding) => {
                 self.send_acks(consumer);
+                self.starts_over = self.partition.kind != SubscriptionType::Shared;
                 // Without a connection, everything comes again anyway.
-                consumer.inspect(|consumer| consumer.redeliver(outstanding.entries()));
+                if let Some(consumer) = consumer.filter(|_| !self.starts_over) {
+                    consumer.redeliver(outstanding.entries());
+                }
             }
             Order::Close { unsubscribe, done } => return Some((unsubscribe, done)),
         }

@@ -3,13 +3,14 @@
 use std::collections::BTreeMap;
 use std::fmt;
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 
 use chrono::{DateTime, Utc};
 use frazil_codec::Parts;
 
 use super::acks::Outstanding;
 use super::feed::{Order, Partition};
-use crate::raw::{self, Unpacked};
+use crate::raw::{self, EntryId, Unpacked};
 use crate::schema::Read;
 use crate::{Error, ErrorKind, MessageId, SubscriptionType};
 
@@ -19,6 +20,9 @@ pub(super) struct Delivery<T> {
     pub read: Result<Read<T>, Error>,
     pub outstanding: Arc<Outstanding>,
     pub partition: Arc<Partition>,
+    pub generation: u64,
+    /// An earlier chunk, of a message that was not complete when this one came.
+    pub unfinished: Option<EntryId>,
 }
 
 /// A message. It can be kept, or handed to another task, and be acknowledged from there.
@@ -126,12 +130,19 @@ impl<T> Message<T> {
         if self.delivery.partition.kind == SubscriptionType::Shared {
             return Err(ErrorKind::Invalid.because("a shared subscription acknowledges messages one by one"));
         }
-        self.order(Order::AcknowledgeThrough(self.delivery.outstanding.acknowledge_through(self.raw().batch_index)))
+        let through = self.delivery.outstanding.acknowledge_through(self.raw().batch_index);
+        let before_chunk = self.delivery.unfinished.map(|chunk| (chunk.previous(), Vec::new()));
+        self.order(Order::AcknowledgeThrough(before_chunk.unwrap_or(through)))
     }
 
-    /// Asks for the message again, at once. A shared subscription sends what is unacknowledged of its batch, to any
-    /// consumer. The other types send all that is unacknowledged in its partition.
+    /// Asks for the message again. A shared subscription sends what is unacknowledged of its batch, to any
+    /// consumer. The other types start over, in order, at the first message of its partition that is unacknowledged.
     pub fn negative_ack(&self) -> Result<(), Error> {
+        let partition = &self.delivery.partition;
+        if partition.kind != SubscriptionType::Shared {
+            // At once, so that nothing that was fetched ahead is handed out before this message.
+            partition.generation.fetch_add(1, Relaxed);
+        }
         self.order(Order::Redeliver(self.delivery.outstanding.clone()))
     }
 

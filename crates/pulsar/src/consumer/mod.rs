@@ -21,8 +21,8 @@ use self::acks::Outstanding;
 use self::builder::Options;
 use self::feed::{Feed, Order, Partition};
 use self::message::Delivery;
-use crate::link::{PARTITION_CHECK_INTERVAL, lock};
-use crate::raw::{self, Entry, TopicName, Unpacked, Unpacker};
+use crate::link::{PARTITION_CHECK_INTERVAL, at_first, lock};
+use crate::raw::{self, Entry, EntryId, TopicName, Unpacked, Unpacker};
 use crate::schema::Read;
 use crate::{Client, Error, ErrorKind, Schema};
 
@@ -56,6 +56,7 @@ struct Arrival<T> {
     read: Result<Read<T>, Error>,
     partition: Arc<Partition>,
     generation: u64,
+    unfinished: Option<EntryId>,
 }
 
 impl<T: 'static> Consumer<T> {
@@ -73,15 +74,12 @@ impl<T: 'static> Consumer<T> {
 }
 
 impl<T> Consumer<T> {
-    /// Waits for the next message. Cancelling this loses none. It fails only if the consumer cannot go on, as when the
-    /// topic has been deleted or permission has been withdrawn.
+    /// Waits for the next message. Cancelling this loses none. It fails only if the consumer cannot go on, as when
+    /// permission has been withdrawn.
     pub async fn receive(&mut self) -> Result<Message<T>, Error> {
         loop {
-            if let Some(message) = self.next_of_current() {
+            if let Some(message) = self.try_receive()? {
                 return Ok(message);
-            }
-            if let Some(failure) = &self.failure {
-                return Err(failure.clone());
             }
             let arrival = self.arrivals.recv().await;
             self.open_arrival(arrival.unwrap_or_else(|| Err(ErrorKind::Closed.because("the consumer is closed"))));
@@ -89,24 +87,27 @@ impl<T> Consumer<T> {
     }
 
     /// The next message, if it has arrived already.
-    pub fn try_receive(&mut self) -> Option<Message<T>> {
+    #[inline]
+    pub fn try_receive(&mut self) -> Result<Option<Message<T>>, Error> {
         loop {
             if let Some(message) = self.next_of_current() {
-                return Some(message);
+                return Ok(Some(message));
             }
-            let arrival = self.arrivals.try_recv().ok()?;
+            self.failure.clone().map_or(Ok(()), Err)?;
+            let Ok(arrival) = self.arrivals.try_recv() else { return Ok(None) };
             self.open_arrival(arrival);
         }
     }
 
     #[inline]
     fn next_of_current(&mut self) -> Option<Message<T>> {
-        let (delivery, left) = self.current.as_mut()?;
+        let is_current = |delivery: &Delivery<T>| delivery.generation == delivery.partition.generation.load(Relaxed);
+        let (delivery, left) = self.current.as_mut().filter(|(delivery, _)| is_current(delivery))?;
         left.next().map(|index| Message { delivery: delivery.clone(), index })
     }
 
     fn open_arrival(&mut self, arrival: Result<Arrival<T>, Error>) {
-        let Arrival { entry, read, partition, generation } = match arrival {
+        let Arrival { entry, read, partition, generation, unfinished } = match arrival {
             Ok(arrival) => arrival,
             Err(failure) => return self.failure = Some(failure),
         };
@@ -118,10 +119,12 @@ impl<T> Consumer<T> {
         if count == 0 {
             let _ = partition.orders.send(Order::Acknowledge(outstanding.clone()));
         }
-        self.current = Some((Arc::new(Delivery { unpacked, read, outstanding, partition }), 0..count));
+        self.current =
+            Some((Arc::new(Delivery { unpacked, read, outstanding, partition, generation, unfinished }), 0..count));
     }
 
-    /// Returns once the broker has all acknowledgements. The subscription stays. Dropping a consumer closes it in the
+    /// Returns once the broker has the acknowledgements, other than any that a broken connection swallowed.
+    /// The subscription stays. Dropping a consumer closes it in the
     /// background, which a program that ends at once does not wait for.
     pub async fn close(self) -> Result<(), Error> {
         self.end(false).await
@@ -140,8 +143,8 @@ impl<T> Consumer<T> {
             outcome
         };
         let outcomes: Vec<_> = lock(&self.shared.partitions).iter().map(ask).collect();
-        // A feed that has ended by itself gives no answer.
-        join_all(outcomes).await.into_iter().flatten().collect()
+        let ended = |_| Err(ErrorKind::Closed.because("the consumer had failed, so the broker was not told"));
+        join_all(outcomes).await.into_iter().try_for_each(|answer| answer.unwrap_or_else(ended))
     }
 }
 
@@ -186,7 +189,12 @@ impl<T: 'static> Shared<T> {
         if version.is_none() && self.schema.info().is_some() {
             return Ok(self.schema.reader(None));
         }
-        let stored = self.client.raw.schema(&self.topic.with_partition(None), version).await?;
+        let topic = self.topic.with_partition(None);
+        let stored = match at_first(|| self.client.raw.schema(&topic, version)).await {
+            // Any other consumer waits, since an application would take a decoding error for a bad message.
+            Err(raw::Error::Refused { .. }) if self.schema.reader(None).is_ok_and(|read| read.is_schemaless) => None,
+            stored => stored?,
+        };
         Ok(self.schema.reader(stored.as_ref().map(|stored| &stored.info)).and_then(|read| match (&stored, version) {
             (None, Some(version)) if !read.is_schemaless => {
                 Err(ErrorKind::Schema.because(format_args!("the broker does not have schema version {version}")))

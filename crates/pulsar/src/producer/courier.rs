@@ -3,6 +3,8 @@
 use std::collections::VecDeque;
 use std::sync::Arc;
 
+use bytes::Bytes;
+use tokio::sync::Semaphore;
 use tokio::time::Instant;
 
 use super::Shared;
@@ -25,9 +27,27 @@ pub(super) struct Courier {
 
 struct Parcel {
     sendable: Sendable,
-    charge: usize,
     deadline: Option<Instant>,
     outcome: Outcome,
+}
+
+/// An entry keeps its room in the buffer for as long as anything holds it. After a timeout, the socket's queue may.
+struct Charged {
+    entry: Bytes,
+    room: Arc<Semaphore>,
+    charge: usize,
+}
+
+impl AsRef<[u8]> for Charged {
+    fn as_ref(&self) -> &[u8] {
+        &self.entry
+    }
+}
+
+impl Drop for Charged {
+    fn drop(&mut self) {
+        self.room.add_permits(self.charge);
+    }
 }
 
 enum Event {
@@ -80,12 +100,14 @@ impl Courier {
 
     fn dispatch(&mut self, mut batch: Batch) {
         let options = &self.shared.options;
-        let sendable = batch.encode(&self.identity, self.schema_version, options.compression, &mut self.compressor);
+        let mut sendable = batch.encode(&self.identity, self.schema_version, options.compression, &mut self.compressor);
+        let (room, charge) = (self.shared.room.clone(), batch.charge);
+        sendable.entry = Bytes::from_owner(Charged { entry: sendable.entry, room, charge });
         if let Some(producer) = self.link.up() {
             producer.send(&sendable);
         }
         let deadline = options.send_timeout.and_then(|timeout| batch.opened_at.checked_add(timeout));
-        self.unconfirmed.push_back(Parcel { sendable, charge: batch.charge, deadline, outcome: batch.outcome });
+        self.unconfirmed.push_back(Parcel { sendable, deadline, outcome: batch.outcome });
     }
 
     fn take_reply(&mut self, reply: Reply) {
@@ -134,7 +156,6 @@ impl Courier {
         if let Err(error) = &outcome {
             lock(&self.shared.unreported).get_or_insert_with(|| error.clone());
         }
-        self.shared.room.add_permits(parcel.charge);
         let _ = parcel.outcome.set(outcome);
     }
 }

@@ -61,6 +61,7 @@ impl Lane {
         let (options, mut guard) = (&shared.options, lock(&self.state));
         let state = &mut *guard;
         if let Some(end) = &state.end {
+            shared.turn.fetch_add(1, Relaxed);
             return Err(end.clone());
         }
         let sealed_before = state.sealed.len();
@@ -92,17 +93,21 @@ impl Lane {
         Ok((receipt, has_sealed))
     }
 
-    /// Gives the outcome of the last batch, which is settled after all before it.
+    /// Gives the outcome of the last batch, which is settled after all before it. None if it is settled.
     pub fn flush(&self, shared: &Shared) -> Option<Outcome> {
         let mut state = lock(&self.state);
         state.seal(shared);
         self.changed.notify_one();
-        state.last_outcome.clone()
+        state.last_outcome.clone().filter(|outcome| !outcome.initialized())
     }
 
     pub fn end(&self, reason: Error) {
         lock(&self.state).end.get_or_insert(reason);
         self.changed.notify_one();
+    }
+
+    pub fn has_ended(&self) -> bool {
+        lock(&self.state).end.is_some()
     }
 
     pub fn take(&self, shared: &Shared) -> Load {

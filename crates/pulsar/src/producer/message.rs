@@ -85,7 +85,8 @@ impl<'a, T> MessageBuilder<'a, T> {
     }
 
     /// Adds the message to its batch, waiting only if the producer's buffer is full. This is the way to send many:
-    /// await the receipts later, or drop them and call [`Producer::flush`].
+    /// await the receipts later, or drop them and call [`Producer::flush`]. If this or [`send`](Self::send) is
+    /// cancelled, the message may go out all the same.
     pub async fn enqueue(mut self) -> Result<Receipt, Error> {
         let Written { is_null, key } = std::mem::replace(&mut self.written, Ok(Written::NULL))?;
         match key {
@@ -119,8 +120,7 @@ impl<'a, T> MessageBuilder<'a, T> {
             BUFFER.set(payload);
         }
         if has_sealed {
-            // A sender that never waits would otherwise keep the courier from its thread. Cancelling here is too
-            // late to take the message back, as it is while waiting for the receipt.
+            // A sender that never waits would otherwise keep the courier from its thread.
             tokio::task::yield_now().await;
         }
         Ok(receipt)

@@ -52,7 +52,7 @@ struct Shared {
     /// Counts batches, to take partitions in turn.
     turn: AtomicUsize,
     /// The bytes that the buffer has free.
-    room: Semaphore,
+    room: Arc<Semaphore>,
     /// The first failure since the last flush.
     unreported: Mutex<Option<Error>>,
 }
@@ -66,7 +66,8 @@ impl<T> Producer<T> {
         };
         let write = schema.writer(&info)?;
         options.batch_bytes = options.batch_bytes.min(client.max_message_bytes);
-        let (turn, room) = (AtomicUsize::new(fastrand::usize(..1 << 16)), Semaphore::new(options.buffer_bytes));
+        let (turn, room) =
+            (AtomicUsize::new(fastrand::usize(..1 << 16)), Arc::new(Semaphore::new(options.buffer_bytes)));
         let (lanes, couriers, unreported) = Default::default();
         let shared = Arc::new(Shared { client, topic, schema: info, options, lanes, couriers, turn, room, unreported });
         let mut producer = Self { shared: shared.clone(), write, watcher: None };
@@ -93,13 +94,15 @@ impl<T> Producer<T> {
         MessageBuilder::new(self, None::<T>)
     }
 
-    /// Waits for all that has been enqueued. Fails if any message has failed since the last flush.
+    /// Waits for all that has been enqueued. Fails if any message has failed since the last flush. An earlier
+    /// failure is reported only once, so tasks that share a producer should await their own receipts.
     pub async fn flush(&self) -> Result<(), Error> {
         let outcomes: Vec<_> = self.shared.lanes().iter().filter_map(|lane| lane.flush(&self.shared)).collect();
+        let mut failure = None;
         for outcome in outcomes {
-            outcome.wait().await;
+            failure = failure.or(outcome.wait().await.clone().err());
         }
-        lock(&self.shared.unreported).take().map_or(Ok(()), Err)
+        lock(&self.shared.unreported).take().or(failure).map_or(Ok(()), Err)
     }
 
     /// Flushes, and lets go of the topic.
@@ -156,6 +159,9 @@ impl Shared {
         let producers = [first_producer].into_iter().chain(try_join_all(others.iter().map(open)).await?);
 
         let mut lanes = self.lanes.write().unwrap_or_else(PoisonError::into_inner);
+        if lanes.iter().any(|lane| lane.has_ended()) {
+            return Ok(());
+        }
         for (topic, producer) in partitions.iter().zip(producers) {
             let lane = Arc::new(Lane::new(topic.clone(), producer.next_sequence));
             lock(&self.couriers).push(tokio::spawn(Courier::new(self.clone(), lane.clone(), producer).run()));

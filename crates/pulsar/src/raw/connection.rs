@@ -47,6 +47,15 @@ struct Shared {
     heard: AtomicBool,
 }
 
+/// Closes the connection if its task is dropped, as when the runtime that opened it shuts down.
+struct Driver(Arc<Shared>);
+
+impl Drop for Driver {
+    fn drop(&mut self) {
+        self.0.close(Error::Interrupted("the connection was closed".to_owned()));
+    }
+}
+
 #[derive(Debug, Default)]
 struct Routes {
     closed: Option<Error>,
@@ -79,8 +88,9 @@ impl Connection {
 
         let (outbox, outgoing) = mpsc::unbounded_channel();
         let shared = Arc::<Shared>::default();
-        let (driver, replies, address) = (shared.clone(), outbox.clone(), address.to_owned());
+        let (driver, replies, address) = (Driver(shared.clone()), outbox.clone(), address.to_owned());
         let task = tokio::spawn(async move {
+            let Driver(driver) = &driver;
             let error = tokio::select! {
                 Err(error) = driver.receive(input, &replies, announced.max(MIN_FRAME_LIMIT) + (1 << 20)) => error,
                 Err(error) = transmit(output, outgoing) => error,
@@ -247,7 +257,7 @@ impl Shared {
         for (_, replies) in routes.producers.drain() {
             let _ = replies.send(Reply::Lost(error.clone()));
         }
-        routes.closed = Some(error);
+        routes.closed.get_or_insert(error);
     }
 }
 

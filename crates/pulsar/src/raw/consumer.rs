@@ -173,7 +173,7 @@ impl Consumer {
         self.connection.send(Command::Ack(Ack { consumer_id: self.id, kind, ids }));
     }
 
-    /// Only a shared subscription heeds the ids. Any other sends again all that is not acknowledged.
+    /// For a shared subscription.
     pub(crate) fn redeliver(&self, entries: &[EntryId]) {
         let ids = entries.iter().map(|id| MessageId::from(*id)).collect();
         self.connection.send(Command::Redeliver(Redeliver { consumer_id: self.id, ids }));

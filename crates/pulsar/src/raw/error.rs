@@ -34,7 +34,7 @@ impl Error {
             11 => Refusal::NotFound,
             5 | 16 => Refusal::Busy,
             18 => Refusal::Incompatible,
-            3 | 4 | 8 | 10 | 15 | 17 | 22 | 25 => Refusal::Denied,
+            3 | 4 | 10 | 15 | 17 | 22 | 25 => Refusal::Denied,
             _ => Refusal::Passing,
         };
         Self::Refused { refusal, message }

@@ -70,9 +70,17 @@ impl Window {
         if !self.budget.take(bytes) {
             return false;
         }
-        self.credit().arrived(bytes, entry.message_count());
+        self.credit().arrived(bytes, entry.permits());
         entry.charge = Some(Charge { window: self.clone(), bytes });
         true
+    }
+
+    /// Charges a message that was joined from chunks, which have given back their own charges.
+    pub fn hold(self: &Arc<Self>, entry: &mut Entry) {
+        let bytes = entry.memory();
+        self.budget.held.fetch_add(bytes, Ordering::Relaxed);
+        self.credit().held += bytes;
+        entry.charge = Some(Charge { window: self.clone(), bytes });
     }
 
     fn grant(&self, permits: u32) {
@@ -84,7 +92,7 @@ impl Window {
 
 #[derive(Debug)]
 pub(crate) struct Charge {
-    window: Arc<Window>,
+    pub window: Arc<Window>,
     bytes: usize,
 }
 

@@ -111,7 +111,7 @@ impl SchemaBuilder {
             return Err(ErrorKind::Schema.because(format_args!("a record is built as AVRO or JSON, not as {kind}")));
         }
         let (name, properties) = (self.name.clone(), std::mem::take(&mut self.properties));
-        let mut info = SchemaInfo::new(kind, DataType::from(self).to_avro(Conventions::default())?);
+        let mut info = SchemaInfo::new(kind, DataType::from(self).to_avro(kind, Conventions::default())?);
         (info.name, info.properties) = (name, properties);
         Ok(info)
     }

@@ -7,6 +7,7 @@ use frazil_codec::default_text;
 use frazil_schema::avro::{self, Payload};
 use frazil_schema::pulsar::primitive_type;
 use frazil_schema::{Decimal, Enum, Field, MAX_NESTING, Record, RecordId, Schema, TimeUnit, Type};
+use frazil_schema::{differ_in_avro, differ_in_json, first_clash};
 
 use super::SchemaBuilder;
 use super::builder::FieldDraft;
@@ -26,6 +27,8 @@ enum Kind {
     List(Box<DataType>),
     Map(Box<DataType>),
     Union(Vec<DataType>),
+    /// A Rust enum's, which must stay one for each variant.
+    Variants(Vec<DataType>),
     Record(SchemaBuilder),
     /// A Rust type by its full name. It is described only when it is needed, since it may hold itself.
     Deferred(&'static str, fn() -> DataType),
@@ -89,13 +92,18 @@ impl DataType {
     }
 
     #[doc(hidden)]
+    pub fn derived_union(variants: Vec<DataType>) -> Self {
+        Self(Kind::Variants(variants))
+    }
+
+    #[doc(hidden)]
     pub fn derived_enum(name: &str, symbols: &[&str], values: &[i64], default: Option<&str>) -> Self {
         let mut declared = Enum::new(name.to_owned(), symbols.iter().map(|symbol| symbol.to_string()));
         (declared.values, declared.default) = (values.to_vec(), default.map(str::to_owned));
         Self(Kind::Scalar(Type::Enum(Arc::new(declared))))
     }
 
-    pub(super) fn to_avro(&self, conventions: Conventions) -> Result<String, Error> {
+    pub(super) fn to_avro(&self, kind: SchemaType, conventions: Conventions) -> Result<String, Error> {
         let mut lowering =
             Lowering { schema: Schema::of(Type::Null), conventions, described: HashMap::new(), defaults: vec![] };
         lowering.schema.root = lowering.lower(self, None, 0)?;
@@ -106,6 +114,12 @@ impl DataType {
             let text = default_text(&schema, &field.ty, &value)
                 .map_err(|fault| mistake(format_args!("the default does not fit: {fault}")).in_field(&field.name))?;
             schema.record_mut(id).fields[index].default = Some(text);
+        }
+        if kind == SchemaType::Json {
+            check_json_unions(&schema, &schema.root)?;
+            for field in schema.records().iter().flat_map(|record| &record.fields) {
+                check_json_unions(&schema, &field.ty).map_err(|error| error.in_field(&field.name))?;
+            }
         }
         let text = avro::print(&schema)?;
         avro::parse(text.as_bytes(), Payload::Avro)?;
@@ -127,6 +141,21 @@ impl From<SchemaBuilder> for DataType {
 
 fn mistake(reason: impl std::fmt::Display) -> Error {
     ErrorKind::Schema.because(reason)
+}
+
+/// JSON does not say which member a value is, so one that looks like another would come back as that.
+fn check_json_unions(schema: &Schema, ty: &Type) -> Result<(), Error> {
+    match ty {
+        Type::List(inner) | Type::Map { value: inner, .. } => check_json_unions(schema, inner),
+        Type::Union(members) => match first_clash(schema, members, differ_in_json) {
+            Some((first, second)) => {
+                let [first, second] = [first, second].map(|index| schema.type_name(&members[index]));
+                Err(mistake(format_args!("{first} and {second} cannot be told apart in JSON; Avro can hold both")))
+            }
+            None => members.iter().try_for_each(|member| check_json_unions(schema, member)),
+        },
+        _ => Ok(()),
+    }
 }
 
 struct Lowering {
@@ -151,6 +180,14 @@ impl Lowering {
             Kind::List(element) => Type::List(Box::new(self.lower(element, None, depth + 1)?)),
             Kind::Map(value) => Type::map_of(self.lower(value, None, depth + 1)?),
             Kind::Union(members) => self.union(members, depth + 1)?,
+            Kind::Variants(variants) => match self.union(variants, depth + 1)? {
+                Type::Union(members) if members.len() == variants.len() && !members.iter().any(Type::is_nullable) => {
+                    Type::Union(members)
+                }
+                _ => {
+                    return Err(mistake("a variant cannot hold an Option, () or another union; give it a named field"));
+                }
+            },
             Kind::Record(record) => self.record(record, rust_name, depth + 1)?,
             Kind::Deferred(name, _) if self.described.contains_key(name) => self.described[name].clone(),
             Kind::Deferred(name, describe) => {
@@ -181,7 +218,7 @@ impl Lowering {
                 ty => vec![ty],
             };
             for ty in parts {
-                match flat.iter().any(|earlier| !frazil_schema::differ_in_avro(&self.schema, earlier, &ty)) {
+                match flat.iter().any(|earlier| !differ_in_avro(&self.schema, earlier, &ty)) {
                     false => flat.push(ty),
                     true if ty.is_nullable() => {}
                     true => {

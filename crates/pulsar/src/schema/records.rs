@@ -38,7 +38,8 @@ impl<T> SchemaDefinition<T> {
         Self::new(Source::Type(T::data_type()))
     }
 
-    /// The schema is this Avro text. `T` is matched to it by the names of its fields.
+    /// The schema is this Avro text. `T` is matched to it by the names of its fields. An enum's variant is a union's
+    /// member of the same name, or else the one in the same place.
     pub fn from_text(avro_schema: impl Into<String>) -> Self {
         Self::new(Source::Text(avro_schema.into()))
     }
@@ -68,7 +69,7 @@ impl<T> SchemaDefinition<T> {
 
     fn into_info(self, kind: SchemaType) -> Result<SchemaInfo, Error> {
         let text = match self.source {
-            Source::Type(ty) => ty.to_avro(self.conventions)?,
+            Source::Type(ty) => ty.to_avro(kind, self.conventions)?,
             Source::Text(text) => text,
         };
         let mut info = SchemaInfo::new(kind, text);

@@ -36,6 +36,35 @@ async fn an_exclusive_subscription_keeps_its_place_also_inside_a_batch() {
 
 #[tokio::test]
 #[ignore = "needs a broker"]
+async fn after_a_negative_ack_an_exclusive_consumer_starts_over_in_order() {
+    let (client, topic) = (client().await, new_topic());
+    send_numbers(&client, &topic, 0..30).await;
+    let mut consumer = join(&client, &topic, SubscriptionType::Exclusive).await;
+    let messages = take(&mut consumer, 4).await;
+    messages[2].ack_cumulative().unwrap();
+    messages[3].negative_ack().unwrap();
+    assert_eq!(values(&mut consumer, 27).await, Vec::from_iter(3..30));
+    assert!(stays_quiet(&mut consumer).await);
+}
+
+#[tokio::test]
+#[ignore = "needs a broker"]
+async fn retrying_one_message_of_a_batch_does_not_open_the_flow() {
+    let (client, topic) = (client().await, new_topic());
+    send_numbers(&client, &topic, 0..10).await;
+    let mut consumer = join(&client, &topic, SubscriptionType::Shared).await;
+    let mut messages = take(&mut consumer, 10).await;
+    messages[..9].iter().for_each(|message| message.ack().unwrap());
+    for _ in 0..30 {
+        messages.last().unwrap().negative_ack().unwrap();
+        messages = take(&mut consumer, 1).await;
+    }
+    let stats = admin("GET", &format!("persistent/{topic}/stats"), Value::Null).await;
+    assert!(stats["subscriptions"]["s"]["consumers"][0]["availablePermits"].as_i64().unwrap() < 10, "{stats}");
+}
+
+#[tokio::test]
+#[ignore = "needs a broker"]
 async fn a_failover_consumer_takes_over_where_the_other_stopped() {
     let (client, topic) = (client().await, new_topic());
     let mut pair = vec![join(&client, &topic, SubscriptionType::Failover).await];

@@ -53,6 +53,19 @@ async fn stays_quiet<T>(consumer: &mut Consumer<T>) -> bool {
     timeout(Duration::from_millis(500), consumer.receive()).await.is_err()
 }
 
+#[tokio::test(flavor = "multi_thread")]
+#[ignore = "needs a broker"]
+async fn every_call_can_be_made_in_a_spawned_task() {
+    let task = tokio::spawn(async {
+        let (client, topic) = (client().await, new_topic());
+        send_numbers(&client, &topic, 0..1).await;
+        let mut consumer = from_start(&client, &topic, Schema::int32()).await;
+        let numbers = values(&mut consumer, 1).await;
+        consumer.close().await.map(|()| numbers)
+    });
+    assert_eq!(task.await.unwrap().unwrap(), [0]);
+}
+
 /// In batches of ten.
 async fn send_numbers(client: &Client, topic: &str, numbers: std::ops::Range<i32>) {
     let options = client.producer(topic, Schema::int32()).batch_messages(10).batch_delay(Duration::from_secs(60));

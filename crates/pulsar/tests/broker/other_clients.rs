@@ -183,11 +183,28 @@ async fn compressed_batches_and_lone_messages_carry_their_metadata() {
 
 #[tokio::test]
 #[ignore = "needs a broker"]
+async fn a_cumulative_ack_stops_before_the_chunks_of_a_message_that_is_yet_to_come() {
+    let (client, topic) = (client().await, topic("interleaved", "raw"));
+    let options =
+        || client.consumer(&topic, "s", Schema::bytes()).initial_position(frazil_pulsar::InitialPosition::Earliest);
+    let mut consumer = options().subscribe().await.unwrap();
+    take(&mut consumer, 1).await[0].ack_cumulative().unwrap();
+    consumer.close().await.unwrap();
+    assert_eq!(crate::values(&mut options().subscribe().await.unwrap(), 2).await, [&b"between"[..], b"chunked!"]);
+}
+
+#[tokio::test]
+#[ignore = "needs a broker"]
 async fn javas_chunks_are_joined_and_all_acknowledged() {
     let (client, topic) = (client().await, topic("chunks", "java"));
     let options =
         client.consumer(&topic, "s", Schema::string()).initial_position(frazil_pulsar::InitialPosition::Earliest);
-    let mut consumer = options.subscribe().await.unwrap();
+    let mut consumer = options.buffer_bytes(5000).subscribe().await.unwrap();
+    // Each is larger than the buffer, so the flow stops until it is taken.
+    tokio::time::sleep(Duration::from_secs(1)).await;
+    let stats = admin("GET", &format!("persistent/{topic}/stats"), ().into()).await;
+    assert!(stats["subscriptions"]["s"]["bytesOutCounter"].as_u64().unwrap() < 50_000, "{stats}");
+    take(&mut consumer, 19).await.iter().for_each(|message| message.ack().unwrap());
     let message = take(&mut consumer, 1).await.remove(0);
     assert_eq!(message.value().unwrap(), "0123456789".repeat(1000));
     message.ack().unwrap();

@@ -59,6 +59,11 @@ impl ChunkJoiner {
         }
     }
 
+    /// The first chunk of the oldest unfinished message.
+    pub(crate) fn oldest_unfinished(&self) -> Option<EntryId> {
+        self.partials.first().map(|partial| partial.first_id)
+    }
+
     /// Takes an entry that was dealt with before, only to get back the chunks of unfinished messages.
     pub fn replay(&mut self, entry: &Entry) {
         self.entries_seen += 1;

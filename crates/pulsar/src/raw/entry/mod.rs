@@ -123,6 +123,14 @@ impl Entry {
         self.metadata.batch_size.unwrap_or(1).max(1) as u32
     }
 
+    /// A broker does not count the messages that are acknowledged already.
+    pub(crate) fn permits(&self) -> u32 {
+        match &self.unacknowledged[..] {
+            [] => self.message_count(),
+            words => words.iter().map(|word| word.count_ones()).sum(),
+        }
+    }
+
     pub fn publish_time_millis(&self) -> u64 {
         self.metadata.publish_time
     }
