@@ -87,6 +87,9 @@ def test_a_file_gives_the_same_messages_however_it_was_saved(frazil, send_file, 
         ("day,at", "day,Day", 'the column "Day" is ambiguous: another column fills day too', None),
         ("Köln", "Köln,more", 'line 2: cell 7 holds "more", and its column has no name', None),
         ('c",', "c,", "line 3: a quote is not closed", None),
+        ("Zoë", '"Zoë', "line 2: a quote is not closed, or one inside a quoted cell is not doubled", None),
+        ("1,Zoë", "1.23457E+15,Zoë", "is ambiguous: a spreadsheet writes a long number so", None),
+        ("order_id", "a,b,c,d,e,f\n1,2,3,4,5,6\norder_id", "it is ambiguous where the table begins", None),
     ],
 )  # fmt: skip
 def test_what_is_ambiguous_or_wrong_is_named_and_nothing_is_sent(frazil, send_file, old, new, complaint, flags):
@@ -109,6 +112,32 @@ def test_unknown_fields_are_left_out_on_request(frazil, send_file, name, content
     assert "emarks" in send_file(name, content.encode(), status=1).stderr
     send_file(name, content.encode(), "--skip-unknown-fields")
     assert frazil.consume_text() == LINES
+
+
+@pytest.mark.parametrize(
+    ("content", "complaint"),
+    [
+        ('order_id,name,total,day\n1,a,1.250,2025-01-01\n2,b,"1,5",2025-01-01', '"1.250" is ambiguous'),
+        ("order_id;name;total;day\n1,000;a;1;2025-01-01\n12,34;b;1;2025-01-01", '"1,000" is ambiguous'),
+        ("order_id,name,total,day\n1,a,1,03/04/2025\n2,b,1,31/02/2025\n3,c,1,31.12.2025", '"03/04/2025" is ambiguous'),
+        ('{"orderId":1,"name":"a","total":1,"day":20251231}', "field day: 20251231 is ambiguous"),
+        ('{"order_id":1,"name":"a","total":1,"day":1,"at":1735689600}', "field at: 1735689600 is ambiguous"),
+    ],
+)
+def test_an_odd_cell_settles_nothing_for_the_others(send_file, content, complaint):
+    assert complaint in send_file("a.txt", content.encode(), status=1).stderr
+
+
+def test_a_type_that_the_topics_readers_would_misread_is_refused(frazil):
+    frazil.produce("5", "--type", "long")
+    assert "would misread the given type" in frazil.produce("12345678", "--type", "json:long", status=1).stderr
+
+
+def test_jsons_null_and_an_empty_text_in_quotes_are_not_lost(frazil):
+    frazil.produce('{"__text":"null"}\nnull', "--type", "json")
+    assert frazil.consume_text("--type", "json") == '{"__text":"null"}\nnull\n'
+    frazil.produce('value\nx\n\n""\n', "--type", "string", topic=f"{frazil.topic}-text")
+    assert frazil.consume(topic=f"{frazil.topic}-text") == ["x", ""]
 
 
 def test_a_mark_that_may_be_for_thousands_and_another_character_set(frazil, send_file):

@@ -4,7 +4,7 @@ use csv_core::ReadFieldResult;
 use frazil_schema::{Schema, Type, present_branches};
 
 use crate::Scratch;
-use crate::fault::{Decoded, FaultKind};
+use crate::fault::{Decoded, Fault, FaultKind};
 use crate::leaf::Leaf;
 use crate::scalar::Text;
 use crate::sink::{Readable, Sink};
@@ -17,6 +17,7 @@ pub(crate) fn read<S: Sink>(
     at: S::Place,
 ) -> Decoded {
     Text::checked(bytes)?;
+    check_quotes(bytes, b',')?;
     let Scratch { text: buffer, csv: parser, .. } = scratch;
     buffer.resize(bytes.len() + 1, 0);
     let parser = parser.get_or_insert_with(|| Box::new(csv_core::Reader::new()));
@@ -52,6 +53,28 @@ pub(crate) fn read<S: Sink>(
     Ok(())
 }
 
+/// The CSV parser takes any quoting, and then joins cells and rows or drops quotes without a word.
+pub fn check_quotes(row: &[u8], delimiter: u8) -> Result<(), Fault> {
+    let ends_cell = |byte: &u8| [delimiter, b'\r', b'\n'].contains(byte);
+    let mut rest = row;
+    while !rest.is_empty() {
+        let is_quoted = rest.starts_with(b"\"");
+        // A doubled quote is as if one quoted stretch ended and the next began.
+        while let Some(inside) = rest.strip_prefix(b"\"") {
+            let length = inside.iter().position(|byte| *byte == b'"');
+            rest = &inside[length.ok_or_else(|| FaultKind::Truncated.because("a quote is not closed"))? + 1..];
+        }
+        let (tail, after) = rest.split_at(rest.iter().position(ends_cell).unwrap_or(rest.len()));
+        if is_quoted && !tail.trim_ascii().is_empty() {
+            return Err(
+                FaultKind::Malformed.because("a quote is not closed, or one inside a quoted cell is not doubled")
+            );
+        }
+        rest = after.get(1..).unwrap_or_default();
+    }
+    Ok(())
+}
+
 struct Row<'a> {
     parser: &'a mut csv_core::Reader,
     rest: &'a [u8],
@@ -76,12 +99,7 @@ impl Row<'_> {
                 ReadFieldResult::End | ReadFieldResult::OutputFull => self.has_ended = true,
                 ReadFieldResult::Field { record_end } => {
                     self.has_ended = record_end;
-                    let written = &start[..start.len() - self.rest.len()];
-                    let is_quoted = written.starts_with(b"\"");
-                    // The parser takes the end of the message for a closing quote.
-                    if is_quoted && written.iter().filter(|byte| **byte == b'"').count() % 2 == 1 {
-                        return Err(FaultKind::Truncated.because("a quote is not closed"));
-                    }
+                    let is_quoted = start.starts_with(b"\"");
                     return Ok(Some(Cell { text: Text::checked(&self.buffer[..length])?.as_str(), is_quoted }));
                 }
             }

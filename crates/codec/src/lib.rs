@@ -39,4 +39,5 @@ pub use scratch::Scratch;
 pub use sink::parse_json;
 pub use write::{Origin, Written, default_text};
 
+pub use self::csv::check_quotes;
 pub use self::serde::{from_value, to_value};

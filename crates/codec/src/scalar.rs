@@ -119,12 +119,13 @@ pub(crate) fn time_of_day(count: i64, unit: TimeUnit) -> Decoded<i64> {
 
 #[inline]
 pub(crate) fn narrow<T: TryFrom<i64>>(value: i64) -> Decoded<T> {
-    T::try_from(value).map_err(|_| does_not_fit(value, 8 * size_of::<T>()))
+    T::try_from(value).map_err(|_| does_not_fit(value, 8 * size_of::<T>(), T::try_from(-1).is_ok()))
 }
 
 #[cold]
-fn does_not_fit(value: i64, bits: usize) -> Fault {
-    FaultKind::InvalidValue.because(format_args!("{value} does not fit in {bits} bits"))
+fn does_not_fit(value: i64, bits: usize, is_signed: bool) -> Fault {
+    let kind = if is_signed { "" } else { " unsigned" };
+    FaultKind::InvalidValue.because(format_args!("{value} does not fit in {bits}{kind} bits"))
 }
 
 /// Checks an integer against the width of its type.

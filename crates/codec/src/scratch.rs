@@ -17,6 +17,11 @@ pub struct Scratch {
 pub(crate) struct Seen(usize);
 
 impl Scratch {
+    /// Those of the last message that its schema does not have.
+    pub fn unknown_fields(&self) -> u64 {
+        self.unknown_fields
+    }
+
     #[inline]
     pub(crate) fn open_record(&mut self, fields: usize) -> Seen {
         let start = self.seen.len();

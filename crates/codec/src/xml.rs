@@ -115,7 +115,13 @@ impl Reader<'_> {
     fn field<S: Sink>(&mut self, field: &Field, parent: &Element, sink: &mut S, at: S::Place, depth: usize) -> Decoded {
         let (ty, mut children) = (&field.ty, parent.children_named(&field.name));
         let own_text = (field.name == TEXT_FIELD).then_some(parent.text.as_str());
-        match (children.next(), parent.attribute(attribute_name(field)).or(own_text), ty.present()) {
+        let (first, text) = (children.next(), parent.attribute(attribute_name(field)).or(own_text));
+        // XML Schema's default stands in for an attribute that is missing, and for an element that is empty.
+        let is_empty = |child: &Element| child.text.is_empty() && child.children.is_empty() && !child.is_nil;
+        let wants_default = first.map_or(field.name.starts_with(ATTRIBUTE_MARK) && text.is_none(), is_empty);
+        let default = field.default.as_ref().filter(|_| wants_default && ty.present().is_scalar());
+        let default = default.and_then(|json| serde_json::from_str::<String>(json).ok());
+        match (first.filter(|_| default.is_none()), default.as_deref().or(text), ty.present()) {
             (None, None, _) if ty.is_nullable() => sink.null(at),
             (first, _, Type::List(item)) => {
                 let at = enter_optional(ty, sink, at);

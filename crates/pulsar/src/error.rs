@@ -86,8 +86,22 @@ impl From<raw::Error> for Error {
             (_, Some(Refusal::NotFound)) => ErrorKind::NotFound,
             (_, Some(Refusal::Busy)) => ErrorKind::Busy,
             (_, Some(Refusal::Denied)) => ErrorKind::Denied,
-            (_, Some(Refusal::Incompatible)) => ErrorKind::IncompatibleSchema,
-            (_, Some(Refusal::Passing) | None) => ErrorKind::Unavailable,
+            (raw::Error::Refused { message, .. }, Some(Refusal::Incompatible)) => {
+                // The rest is Java's exceptions, and both schemas in full, twice.
+                let reason =
+                    message.lines().next().unwrap_or_default().rsplit("Exception: ").next().unwrap_or_default();
+                let reason: String = reason
+                    .replace(
+                        "Unable to read schema: ",
+                        "it and the topic's cannot read each other's messages as required",
+                    )
+                    .chars()
+                    .take(200)
+                    .collect();
+                return ErrorKind::IncompatibleSchema
+                    .because(format_args!("the topic's compatibility rules refuse this schema: {reason}"));
+            }
+            _ => ErrorKind::Unavailable,
         };
         kind.because(error)
     }

@@ -46,7 +46,7 @@ pub fn load(files: &Arc<dyn SchemaFiles>, file: &str) -> Result<Declared, Schema
 /// `shop.Order` is in `shop.Order.avsc` or `Order.avsc`, in any letter case and with or without `_` and `-`. A
 /// Protobuf message may also be in a file of any other name.
 pub(crate) fn find(files: &Arc<dyn SchemaFiles>, name: &str, extension: &str) -> Result<Declared, SchemaError> {
-    let listed = files.list();
+    let (name, listed) = (name.strip_suffix(extension).unwrap_or(name), files.list());
     let stems = || listed.iter().filter_map(|file| Some((file.strip_suffix(extension)?, file)));
     let names = || std::iter::successors(Some(name), |name| name.split_once('.').map(|(_, rest)| rest));
     let loosely = |text: &str| text.to_lowercase().replace(['_', '-'], "");

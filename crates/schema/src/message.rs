@@ -1,5 +1,6 @@
 //! A message's type: its schema, and how a value of that is laid out in bytes.
 
+use std::mem::discriminant;
 use std::sync::Arc;
 
 use crate::protobuf::ProtobufSchema;
@@ -127,6 +128,23 @@ impl MessageType {
         let key_type = schema.import(&key.schema);
         schema.root = add_window(&mut schema, key_type);
         Self { schema, wire: Wire::Window { key: Box::new(key), layout } }
+    }
+
+    /// Whether a reader of `other` could take this type's payloads for what they are. Only the encodings are compared.
+    pub fn is_encoded_like(&self, other: &Self) -> bool {
+        let (own_root, other_root) = (self.schema.root.present(), other.schema.root.present());
+        match (&self.wire, &other.wire, own_root, other_root) {
+            (Wire::Plain { .. }, _, Type::Bytes, _) | (_, Wire::Plain { .. }, _, Type::Bytes) => true,
+            (Wire::Optional(inner), ..) => inner.is_encoded_like(other),
+            (Wire::Pair { halves, .. }, Wire::Pair { halves: others, .. }, ..) => {
+                halves.iter().zip(others.iter()).all(|(half, other)| half.is_encoded_like(other))
+            }
+            (Wire::Pair { halves, .. }, ..) => halves[1].is_encoded_like(other),
+            (Wire::Json { .. } | Wire::Csv | Wire::Xml { .. }, Wire::Plain { .. }, _, Type::String(_))
+            | (Wire::Plain { .. }, Wire::Plain { .. }, Type::Enum(_), Type::String(_)) => true,
+            (Wire::Plain { .. }, Wire::Plain { .. }, ..) => discriminant(own_root) == discriminant(other_root),
+            (own, other, ..) => discriminant(own) == discriminant(other),
+        }
     }
 
     pub fn set_integer_order(&mut self, order: ByteOrder) {

@@ -7,7 +7,12 @@ use serde_json::json;
 use super::{Bench, line_of, payload_of, prepared, survives_damage};
 use crate::{Format, Parts};
 
-const FILES: [(&str, &str); 5] = [
+const FILES: [(&str, &str); 6] = [
+    (
+        "Stock.xsd",
+        r#"<schema><element name="Stock"><complexType><all><element name="count" type="int" default="7"/></all>
+           <attribute name="unit" default="kg"/></complexType></element></schema>"#,
+    ),
     ("SensorData.avsc", r#"{"type":"record","name":"SensorData","fields":[{"name":"name","type":"string"}]}"#),
     ("Reading.proto", "syntax = \"proto3\"; message Reading { sint64 at = 1; }"),
     ("Row.csv", "id:long, note, level:union(null, enum(LOW, HIGH))\n"),
@@ -116,6 +121,8 @@ fn messages_are_read_as_other_programs_write_them() {
             "[1,2]",
         ),
         ("xml:map(string)", "<m><a>&lt;&#233;</a><entry key='b c'/></m>", r#"{"a":"<é","b c":""}"#),
+        ("xml:Stock", "<s><count/></s>", r#"{"count":7,"_unit":"kg"}"#),
+        ("any", r#"{"a":1,"a":2}"#, r#"{"a":1,"a":2}"#),
         ("union(null, long)", "", "null"),
         ("null", "", "null"),
     ];
@@ -166,7 +173,9 @@ fn a_value_that_is_not_of_its_type_names_the_place() {
         ("csv:Row", "1", "missing_field at note: the row ends before this column"),
         ("csv:Row", "1,a,LOW,b", "trailing_bytes at : the row has more cells than its type has columns"),
         ("csv:Row", "1,a\n2,b", "trailing_bytes at : the message has more than one row"),
-        ("csv:Row", "1,\"a", "truncated at note: a quote is not closed"),
+        ("csv:Row", "1,\"a", "truncated at : a quote is not closed"),
+        ("csv:Row", "1,\"5\" disk", "malformed at : a quote is not closed, or one inside a quoted cell is not doubled"),
+        ("xml:Order", "<o id='1'><price>abc</price></o>", r#"invalid_value at price[0]._text: "abc" is not a number"#),
         ("xml:Order", "<o id='x'/>", r#"invalid_value at _id: "x" is not a number"#),
         ("xml:Order", "<o id='1'><day/><day/></o>", "duplicate at day: the element is given twice"),
         ("xml", "<!DOCTYPE a [<!ENTITY b 'c'>]><a>&b;</a>", r#"malformed at : "&b;" is not defined (line 1)"#),

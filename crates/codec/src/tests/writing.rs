@@ -65,7 +65,7 @@ fn well_known_types_and_groups_come_back_as_they_went() {
     let payload = payload_of(format, &line.to_string()).unwrap();
     assert_eq!(DynamicMessage::decode(descriptor, &payload[..]).unwrap().encode_to_vec(), payload);
     assert_eq!(line_of(format, &payload).unwrap(), line.to_string());
-    assert_eq!(payload_of(format, r#"{"g":{"n":-1}}"#).unwrap_err(), "g.n: -1 does not fit in 32 bits");
+    assert_eq!(payload_of(format, r#"{"g":{"n":-1}}"#).unwrap_err(), "g.n: -1 does not fit in 32 unsigned bits");
     assert_eq!(payload_of(format, r#"{"g":{}}"#).unwrap_err(), "g.n: the field is required");
     assert!(payload_of(format, r#"{"a":"","b":""}"#).unwrap_err().starts_with("b: a is set too"));
 }

@@ -155,7 +155,8 @@ impl<'s> Fit<'s> {
                 ..=COMPARED_IN_PAIRS => entries[..index].iter().any(|(earlier, _)| earlier == key),
                 _ => !seen.insert(text.clone()),
             };
-            if is_repeated {
+            // Free-form JSON is stored as it was written, whatever its keys.
+            if is_repeated && matches!(ty, Type::Map { .. }) {
                 return Err(FaultKind::Duplicate
                     .because(format_args!("the map has the key {} twice", excerpt(text.as_bytes()))));
             }

@@ -91,7 +91,7 @@ fn fit_schema(shape: &Shape, schema: &WriterSchema) -> Result<Fitted, Cause> {
     let fitted = WantedRow::of(schema.format.schema()).and_then(|row| fit(shape, &row, &schema.version));
     fitted.map_err(|misfit: Misfit| Cause {
         kind: "incompatible_schema".to_owned(),
-        message: format!("schema version {} does not fit the table: {misfit}", schema.version.number),
+        message: format!("{} does not fit the table: {misfit}", schema.title),
         field: Some(misfit.field).filter(|field| !field.is_empty()),
     })
 }

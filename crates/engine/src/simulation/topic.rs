@@ -118,6 +118,7 @@ impl Source for Topic {
             avro::parse(format!(r#"{{"type":"record","name":"R","fields":[{fields}]}}"#).as_bytes(), Payload::Json);
         Ok(Ok(WriterSchema {
             version: SchemaVersion { subject: "t".to_owned(), number },
+            title: "the schema".to_owned(),
             format: Format::new(MessageType::json(schema.unwrap(), JsonDialect::Pulsar)).unwrap(),
         }))
     }

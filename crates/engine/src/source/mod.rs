@@ -53,6 +53,8 @@ pub(crate) trait Source: Send + Sync {
 
 #[derive(Debug, Clone)]
 pub(crate) struct WriterSchema {
+    /// For people, such as `schema version 3`.
+    pub title: String,
     pub version: SchemaVersion,
     pub format: Format,
 }

@@ -14,15 +14,17 @@ use crate::rows::envelope::{BASE64_PAYLOAD, TEXT, VALUE, key_of, looks_like_one,
 use crate::show::counted;
 use crate::terminal::inert;
 
-/// A value, and what it was read by.
-type Decoded = (Format, Value);
+/// What a value was read by, the value, and how many fields of its message it lacks.
+type Decoded = (Format, Value, u64);
 
 pub async fn consume(options: &Consume) -> Result<(), Error> {
     let (url, topic) = parse_topic_url(&options.url).map_err(|error| ErrorKind::Usage.because(error))?;
     let types = options.types.load()?;
     let is_typed = types.value.is_some();
     let choose = move |info: Option<&SchemaInfo>| Ok(Format::new(types.message_type(info)?)?);
-    let schema = Schema::reading_by(choose, is_typed, |format, value| Ok((format.clone(), value)));
+    let schema = Schema::reading_by(choose, is_typed, |format, value, scratch| {
+        (format.clone(), value, scratch.unknown_fields())
+    });
 
     let client = Client::connect(&url.to_string()).await?;
     let reader = client.reader(&topic.to_string(), schema).bounded(!options.follow);
@@ -31,13 +33,20 @@ pub async fn consume(options: &Consume) -> Result<(), Error> {
         _ => error.into(),
     })?;
     let topic = topic.with_partition(None).to_string();
-    let mut printer = Printer { options, topic, is_typed, out: BufWriter::new(io::stdout().lock()), failures: 0 };
+    let mut printer =
+        Printer { options, topic, is_typed, out: BufWriter::new(io::stdout().lock()), failures: 0, unknown_fields: 0 };
     let outcome = tokio::select! {
         biased;
         () = interrupted(), if options.follow => Ok(Ok(())),
         outcome = printer.print_all(&mut consumer) => outcome,
     };
     let _ = consumer.close().await;
+    if printer.unknown_fields > 0 {
+        tracing::warn!(
+            "left out {} that the message's own schema does not have",
+            counted(printer.unknown_fields, "field")
+        );
+    }
     match outcome.and_then(|outcome| printer.out.flush().map(|()| outcome)) {
         // A reader that has seen enough, such as `head`, is no error.
         Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
@@ -66,6 +75,7 @@ struct Printer<'a> {
     is_typed: bool,
     out: BufWriter<io::StdoutLock<'static>>,
     failures: u64,
+    unknown_fields: u64,
 }
 
 impl Printer<'_> {
@@ -90,10 +100,18 @@ impl Printer<'_> {
         }
     }
 
-    fn line(&self, message: &Message<Decoded>) -> Result<String, frazil_pulsar::Error> {
-        let (format, value) = message.value()?;
+    fn line(&mut self, message: &Message<Decoded>) -> Result<String, frazil_pulsar::Error> {
+        let (format, value, unknown_fields) = message.value()?;
+        self.unknown_fields += unknown_fields;
         let (name, json, needs_envelope) = match &value {
             Value::Bytes(bytes) if !self.is_typed && message.bytes() == Some(bytes) => without_schema(bytes),
+            // JSON's own null, which is no tombstone.
+            Value::Null
+                if !format.reads_tombstones()
+                    && let Some(payload) = message.bytes() =>
+            {
+                without_schema(payload)
+            }
             Value::Null if format.reads_key() && message.has_null_key() => {
                 (VALUE, r#"{"key":null,"value":null}"#.into(), false)
             }

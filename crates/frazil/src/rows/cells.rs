@@ -5,7 +5,7 @@ use std::cell::Cell;
 
 use chrono::FixedOffset;
 use frazil_codec::{Fault, FaultKind, excerpt, parse_json, value_of_text};
-use frazil_schema::{JsonKind, Schema, TextForm, Type, Value};
+use frazil_schema::{Field, JsonKind, Schema, TextForm, Type, Value};
 
 use super::Reading;
 use super::columns::loosely;
@@ -14,6 +14,8 @@ use super::numbers::{self, DecimalMark};
 
 pub struct Speller {
     pub(super) date_order: Convention<DateOrder>,
+    /// Dates with points come from other countries than those with slashes.
+    pub(super) dotted_date_order: Convention<DateOrder>,
     pub(super) decimal_mark: Convention<DecimalMark>,
     pub(super) zone: Option<FixedOffset>,
     skips_unknown_fields: bool,
@@ -45,12 +47,14 @@ impl<T: Copy + PartialEq> Convention<T> {
         self.given
     }
 
-    /// None if it is ambiguous. `usual` counts where nothing speaks against it.
+    /// None if it is ambiguous. One odd cell cannot overrule what is `usual`, only put it in doubt.
     pub fn decide(&self, usual: Option<T>, makeshift: T) -> Option<T> {
         self.was_asked.set(self.given.is_none());
         self.given.or(match self.seen.get() {
             _ if self.is_open.get() => Some(makeshift),
-            Some((way, is_mixed)) => (!is_mixed).then_some(way),
+            Some((way, is_mixed)) => {
+                Some(way).filter(|way| !is_mixed && usual.or(self.fallback).is_none_or(|usual| usual == *way))
+            }
             None => usual.or(self.fallback),
         })
     }
@@ -65,6 +69,7 @@ impl Speller {
     pub fn new(reading: &Reading, likely_decimal_mark: Option<DecimalMark>, sees_all_first: bool) -> Self {
         Self {
             date_order: Convention::new(reading.date_order, None, sees_all_first),
+            dotted_date_order: Convention::new(reading.date_order, Some(DateOrder::Dmy), sees_all_first),
             decimal_mark: Convention::new(reading.decimal_mark, likely_decimal_mark, sees_all_first),
             zone: reading.time_zone,
             skips_unknown_fields: reading.skip_unknown_fields,
@@ -73,7 +78,7 @@ impl Speller {
 
     /// True if some rows got a makeshift reading, and all must be checked again.
     pub fn settle(&self) -> bool {
-        self.date_order.close() | self.decimal_mark.close()
+        self.date_order.close() | self.dotted_date_order.close() | self.decimal_mark.close()
     }
 
     /// None for an empty cell of a type that has no empty value.
@@ -117,6 +122,7 @@ impl Speller {
             (ty @ (Type::Date | Type::Time(_) | Type::Timestamp { .. }), Value::String(text)) => {
                 *text = dates::iso(ty, text.trim(), self)?;
             }
+            (ty @ (Type::Date | Type::Timestamp { .. }), Value::Integer(count)) => dates::check_count(ty, *count)?,
             // Protobuf's JSON quotes every 64-bit integer, and many exports quote everything.
             (
                 ty @ (Type::Byte | Type::Short | Type::Int | Type::Long | Type::UnsignedLong),
@@ -131,9 +137,9 @@ impl Speller {
                 }
             }
             (ty @ (Type::Record(_) | Type::Map { .. }), Value::Map(members)) => {
-                if let (Type::Record(id), true) = (ty, self.skips_unknown_fields) {
+                if let Type::Record(id) = ty {
                     let fields = &schema.record(*id).fields;
-                    members.retain(|(name, _)| fields.iter().any(|field| name.as_str() == Some(&field.name)));
+                    members.retain_mut(|(name, _)| rename(name, fields) || !self.skips_unknown_fields);
                 }
                 for (name, member) in members.iter_mut().filter_map(|(name, member)| Some((name.as_str()?, member))) {
                     let inner = match ty {
@@ -152,12 +158,24 @@ impl Speller {
     }
 }
 
+/// Gives a key the spelling of the one field that it loosely names, as `userId` does `user_id`. False if it names none.
+fn rename(key: &mut Value, fields: &[Field]) -> bool {
+    let name = key.as_str().unwrap_or_default();
+    if fields.iter().any(|field| field.name == name) {
+        return true;
+    }
+    let loose = loosely(name);
+    let mut alike = fields.iter().filter(|field| !loose.is_empty() && loosely(&field.name) == loose);
+    alike.next().filter(|_| alike.next().is_none()).map(|field| *key = field.name.as_str().into()).is_some()
+}
+
 /// In a union, a cell is text only if it is not JSON of a kind that some member has.
 fn member(schema: &Schema, members: &[Type], text: &str) -> Value {
     let value = parse_json(text.as_bytes()).unwrap_or_default();
     let kind = match value {
         Value::Boolean(_) => JsonKind::Boolean,
-        Value::Integer(_) | Value::Decimal(_) => JsonKind::Number,
+        // 12E4 is more likely a code.
+        Value::Integer(_) | Value::Decimal(_) if !text.contains('E') => JsonKind::Number,
         Value::List(_) => JsonKind::Array,
         Value::Map(_) => JsonKind::Object,
         _ => return text.into(),

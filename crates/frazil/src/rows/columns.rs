@@ -177,7 +177,7 @@ impl Columns<'_> {
     fn record(&self, nodes: &[Node], cells: &[&str], speller: &Speller) -> Result<Value, Fault> {
         let mut fields = Vec::with_capacity(nodes.len());
         for node in nodes {
-            let is_optional = node.ty.is_nullable() || MEMBERS.contains(&node.name.as_str());
+            let is_optional = node.ty.is_nullable() || (node.name != VALUE && MEMBERS.contains(&node.name.as_str()));
             let value = match node.column {
                 _ if is_optional && node.is_blank(cells) => Ok(Some(Value::Null)),
                 Some(column) => speller.cell(self.schema, node.ty, cells[column]),

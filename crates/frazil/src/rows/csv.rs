@@ -1,7 +1,9 @@
 //! A CSV file as spreadsheets and people save it: any delimiter, a title above the header, and empty rows.
 
+use std::ops::Range;
+
 use csv::StringRecord;
-use frazil_codec::{Fault, FaultKind};
+use frazil_codec::{Fault, check_quotes};
 use frazil_schema::{Schema, Value};
 
 use super::columns::{Columns, Names};
@@ -23,7 +25,14 @@ pub struct Sheet<'t> {
 struct Record {
     line: usize,
     cells: StringRecord,
-    has_open_quote: bool,
+    /// Its text in the file.
+    written: Range<usize>,
+}
+
+impl Record {
+    fn filled(&self) -> usize {
+        self.cells.iter().filter(|cell| !cell.trim().is_empty()).count()
+    }
 }
 
 pub struct Cells<'r> {
@@ -46,7 +55,15 @@ impl<'t> Sheet<'t> {
         })?;
         let columns =
             names.columns(&header.cells, skips_unknown).map_err(|why| format!("line {}: {why}", header.line))?;
-        if records(text, delimiter).next().is_some_and(|first| first.line < header.line) {
+        let above: Vec<_> = records(text, delimiter).take_while(|record| record.line < header.line).collect();
+        let mut like_data = above.iter().filter(|record| record.filled() >= header.filled().max(2));
+        if let (Some(first), Some(_)) = (like_data.next(), like_data.next()) {
+            let (first, header) = (first.line, header.line);
+            return Err(format!(
+                "it is ambiguous where the table begins: line {header} is a header, but rows from line {first} on look like data"
+            ));
+        }
+        if !above.is_empty() {
             tracing::info!("the header is on line {}; what stands above it is left out", header.line);
         }
         let is_padded = header.cells.iter().any(|name| name.trim() != name && !name.trim().is_empty());
@@ -59,7 +76,9 @@ impl<'t> Sheet<'t> {
             let cells = record.cells.iter().map(|cell| cell.trim_start_matches('\u{feff}'));
             self.header.cells.len() > 1 && cells.eq(&self.header.cells)
         };
-        let data = records(self.text, self.delimiter).filter(move |row| row.line > self.header.line && !is_header(row));
+        let data = records(self.text, self.delimiter).filter(move |row| {
+            row.line > self.header.line && !is_header(row) && (row.filled() > 0 || self.header.cells.len() == 1)
+        });
         data.map(|record| Row { line: record.line, content: Content::Csv(Cells { sheet: self, record }) })
     }
 }
@@ -67,15 +86,13 @@ impl<'t> Sheet<'t> {
 impl Cells<'_> {
     pub fn value(&self, speller: &Speller) -> Result<Value, Fault> {
         let (sheet, record) = (self.sheet, &self.record);
-        if record.has_open_quote {
-            return Err(FaultKind::Malformed.because("a quote is not closed"));
-        }
+        check_quotes(sheet.text[record.written.clone()].as_bytes(), sheet.delimiter)?;
         let cells: Vec<_> = record.cells.iter().map(|cell| if sheet.is_padded { cell.trim() } else { cell }).collect();
         sheet.columns.value(&cells, speller)
     }
 }
 
-/// Those that have something in them.
+/// Those that have something in them, if only an empty text in quotes as their one cell.
 fn records(text: &str, delimiter: u8) -> impl Iterator<Item = Record> {
     let mut builder = csv::ReaderBuilder::new();
     let mut reader = builder.delimiter(delimiter).has_headers(false).flexible(true).from_reader(text.as_bytes());
@@ -86,14 +103,9 @@ fn records(text: &str, delimiter: u8) -> impl Iterator<Item = Record> {
         reader.read_record(&mut cells).unwrap_or(false).then_some(())?;
         let end = reader.position().byte() as usize;
         let written = text[start..end].trim_start_matches(['\r', '\n']);
-        // The parser takes the end of the file for a closing quote, and then its last cell has all the rest.
-        let has_open_quote = end == text.len()
-            && cells
-                .iter()
-                .next_back()
-                .is_some_and(|last| written.ends_with(&format!("\"{}", last.replace('"', "\"\""))))
-            && written.matches('"').count() % 2 == 1;
-        Some(Record { line: lines.at(end - written.len()), cells, has_open_quote })
+        Some(Record { line: lines.at(end - written.len()), cells, written: end - written.len()..end })
     });
-    all.filter(|record| record.cells.iter().any(|cell| !cell.trim().is_empty()))
+    all.filter(move |record| {
+        record.filled() > 0 || (record.cells.len() == 1 && text[record.written.clone()].contains('"'))
+    })
 }

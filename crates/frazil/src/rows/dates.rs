@@ -92,7 +92,7 @@ fn date_of(text: &str, speller: &Speller) -> Result<NaiveDate, &'static str> {
         (None, &[(packed, 8)]) if (1900..2200).contains(&(packed / 10_000)) => {
             (packed / 10_000, packed / 100 % 100, packed % 100)
         }
-        (None, &[(first, ..=2), (second, ..=2), (year, 4)]) => match order_of(first, second, text, speller)? {
+        (None, &[(first, ..=2), (second, ..=2), (year, 4)]) => match order_of(year, first, second, text, speller)? {
             DateOrder::Dmy => (year, second, first),
             DateOrder::Mdy => (year, first, second),
         },
@@ -107,17 +107,29 @@ fn date_of(text: &str, speller: &Speller) -> Result<NaiveDate, &'static str> {
     NaiveDate::from_ymd_opt(year as i32, month, day).ok_or("is not a day of the calendar")
 }
 
-fn order_of(first: u32, second: u32, text: &str, speller: &Speller) -> Result<DateOrder, &'static str> {
-    let orders = &speller.date_order;
-    let evident = match (first, second) {
+fn order_of(year: u32, first: u32, second: u32, text: &str, speller: &Speller) -> Result<DateOrder, &'static str> {
+    let orders = if text.contains('.') { &speller.dotted_date_order } else { &speller.date_order };
+    let is_day = |month, day| NaiveDate::from_ymd_opt(year as i32, month, day).is_some();
+    let evident = match (is_day(second, first), is_day(first, second)) {
         _ if orders.given().is_some() => None,
-        (13..=31, ..=12) => Some(DateOrder::Dmy),
-        (..=12, 13..=31) => Some(DateOrder::Mdy),
-        _ if first == second || first > 12 || second > 12 => return Ok(DateOrder::Dmy),
-        _ => None,
+        (true, false) => Some(DateOrder::Dmy),
+        (false, true) => Some(DateOrder::Mdy),
+        (true, true) if first != second => None,
+        _ => return Ok(DateOrder::Dmy),
     };
-    // Where dates are written with points, the day comes first.
-    let usual = text.contains('.').then_some(DateOrder::Dmy);
-    (evident.inspect(|order| orders.observe(*order)).or_else(|| orders.decide(usual, DateOrder::Dmy)))
+    (evident.inspect(|order| orders.observe(*order)).or_else(|| orders.decide(None, DateOrder::Dmy)))
         .ok_or("is ambiguous: the day may come first or the month; pass --date-order dmy or mdy")
+}
+
+/// A number in JSON counts in its type's unit. It is refused where it would make far more sense in another.
+pub(super) fn check_count(ty: &Type, count: i64) -> Result<(), Fault> {
+    const TWO_MONTHS_NANOS: i64 = 60 * 86_400 * 1_000_000_000;
+    let doubt = match ty {
+        Type::Date if (19_000_101..22_000_101).contains(&count) => "it looks like a date, but counts days",
+        Type::Timestamp { unit, .. } if (100_000_000..TWO_MONTHS_NANOS / unit.nanos()).contains(&count) => {
+            "it looks like a count in a larger unit than the field's, in which it is early in 1970"
+        }
+        _ => return Ok(()),
+    };
+    Err(FaultKind::InvalidValue.because(format_args!("{count} is ambiguous: {doubt}; write it in ISO 8601")))
 }

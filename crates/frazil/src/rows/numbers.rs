@@ -29,6 +29,12 @@ pub(super) fn plain<'t>(
     if text.bytes().all(|byte| byte.is_ascii_digit() || byte == b'-') {
         return Ok(text.into());
     }
+    if is_integer && text.contains("E+") {
+        return Err(FaultKind::InvalidValue.because(format_args!(
+            "{} is ambiguous: a spreadsheet writes a long number so, and drops its last digits",
+            excerpt(text.as_bytes())
+        )));
+    }
     let mark = match (read(text, '.', ','), read(text, ',', '.'), marks.given()) {
         (.., Some(given)) => given,
         (Some(one), Some(other), _) if one == other => return Ok(one.into()),
@@ -44,9 +50,12 @@ pub(super) fn plain<'t>(
             })?
         }
         (None, None, _) => return Ok(text.into()),
-        (with_point, ..) => {
+        (with_point, with_comma, _) => {
             let mark = if with_point.is_some() { DecimalMark::Point } else { DecimalMark::Comma };
-            marks.observe(mark);
+            // A cell that does not fit its column is no evidence.
+            if !is_integer || with_point.or(with_comma).is_some_and(|number| !number.contains('.')) {
+                marks.observe(mark);
+            }
             mark
         }
     };

@@ -181,8 +181,7 @@ impl Schema<Value> {
             let format = format_of(latest)?;
             Ok(Arc::new(move |value, out| Ok(format.write(value, Origin::Program, out)?)))
         };
-        let reading =
-            Self::reading_by(move |written| format_of(written.unwrap_or(&bytes)), false, |_, value| Ok(value));
+        let reading = Self::reading_by(move |written| format_of(written.unwrap_or(&bytes)), false, |_, value, _| value);
         Self { make_writer: Arc::new(make_writer), ..reading }
     }
 }
@@ -193,12 +192,15 @@ impl<T: 'static> Schema<T> {
     pub fn reading_by(
         choose: impl Fn(Option<&SchemaInfo>) -> Result<Format, Error> + Send + Sync + 'static,
         is_schemaless: bool,
-        convert: fn(&Format, Value) -> Result<T, Error>,
+        convert: fn(&Format, Value, &Scratch) -> T,
     ) -> Self {
         let make_reader = move |written: Option<&SchemaInfo>| {
             let format = choose(written)?;
             let needs_key = format.reads_key();
-            let decode = move |parts: Parts| convert(&format, format.read(parts, &mut Scratch::default())?);
+            let decode = move |parts: Parts| {
+                let mut scratch = Scratch::default();
+                Ok(convert(&format, format.read(parts, &mut scratch)?, &scratch))
+            };
             Ok(Read { needs_key, is_schemaless, ..Read::new(decode) })
         };
         Self::new(None, |_| Err(ErrorKind::Invalid.because("this schema only reads")), make_reader)

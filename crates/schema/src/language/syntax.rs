@@ -242,7 +242,8 @@ impl<'a> Parser<'a> {
         let at = self.offset();
         let size = match self.take_while(|letter| !",)".contains(letter)) {
             "session" => return Ok(Some(WindowLayout::Session)),
-            size => parse_interval(size).map_err(|why| Mistake { at, reason: format!("{why}, or session") })?,
+            size => parse_interval(size)
+                .map_err(|why| Mistake { at, reason: format!("{why}; for a session window, write session") })?,
         };
         let has_sequence = self.eat(',');
         let at = self.offset();
@@ -306,6 +307,9 @@ fn unknown_type(word: &str) -> String {
         "int16" | "smallint" => "; the nearest is short".to_owned(),
         "int64" | "bigint" => "; the nearest is long".to_owned(),
         "text" | "varchar" => "; the nearest is string".to_owned(),
+        "date" | "time" | "timestamp" | "instant" | "decimal" | "uuid" => {
+            return format!("the language has no {word}; a named schema can hold one, as in avro:Order");
+        }
         _ => suggestion(word, KEYWORDS.split(' ').chain(NOTATIONS.map(|(name, _)| name))),
     };
     let as_schema = if word.starts_with(char::is_uppercase) {

@@ -162,17 +162,20 @@ impl<'a> Parser<'a> {
         let name = declared.attribute("name").filter(|name| !name.is_empty());
         let name = name.ok_or_else(|| SchemaError::new(format!("an {} has no name", declared.name)))?;
         let ty = self.type_of(declared, depth).map_err(|error| error.within(name))?;
+        let default =
+            [used, declared].into_iter().find_map(|node| node.attribute("default").or(node.attribute("fixed")));
+        let default = default.map(|text| serde_json::Value::from(text).to_string());
         if declared.name == "attribute" {
             let ty = if used.attribute("use") == Some("required") { ty } else { ty.or_null() };
-            return Ok(Field::new(format!("{ATTRIBUTE_MARK}{name}"), ty));
+            return Ok(Field { default, ..Field::new(format!("{ATTRIBUTE_MARK}{name}"), ty) });
         }
         let ty = if declared.attribute("nillable") == Some("true") { ty.or_null() } else { ty };
         Ok(match occurs {
             Occurs { repeated: true, .. } => {
                 Field { default: Some("[]".to_owned()), ..Field::new(name, Type::List(Box::new(ty))) }
             }
-            Occurs { optional: true, .. } => Field::new(name, ty.or_null()),
-            _ => Field::new(name, ty),
+            Occurs { optional: true, .. } => Field { default, ..Field::new(name, ty.or_null()) },
+            _ => Field { default, ..Field::new(name, ty) },
         })
     }
 }

@@ -22,16 +22,20 @@ pub(super) fn writer_schema(
         None => format!("the job's types cannot be used: {error}"),
     })?;
     let subject = format!("{}/{topic}", options.source_id);
-    let version = match stored {
+    let (title, version) = match stored {
         Some(stored) if types.value.is_none() || stored.info.kind == SchemaType::KeyValue => {
-            SchemaVersion { subject, number: stored.version }
+            (format!("schema version {}", stored.version), SchemaVersion { subject, number: stored.version })
         }
         // It has no number, so each form that it is given counts as the newest when the table first meets it.
         _ => {
             let mut hasher = DefaultHasher::new();
             format!("{:?}", format.schema()).hash(&mut hasher);
-            SchemaVersion { subject: format!("{subject}#{:08x}", hasher.finish() as u32), number: 0 }
+            let title = if types.value.is_some() { "the value's type" } else { "a value without a schema" };
+            (
+                title.to_owned(),
+                SchemaVersion { subject: format!("{subject}#{:08x}", hasher.finish() as u32), number: 0 },
+            )
         }
     };
-    Ok(WriterSchema { version, format })
+    Ok(WriterSchema { title, version, format })
 }

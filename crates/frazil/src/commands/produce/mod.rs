@@ -170,6 +170,9 @@ impl Run<'_> {
             tracing::info!("sent before the error: {sent}");
         }
         outcome?;
+        if self.sent == 0 && self.skipped > 0 {
+            return Err(ErrorKind::Failed.because("nothing was sent, because no row fits"));
+        }
         let skipped =
             if self.skipped > 0 { format!(", and skipped {}", counted(self.skipped, "row")) } else { String::new() };
         print([match self.options.json {

@@ -59,12 +59,18 @@ impl Target {
             true => MessageType::json(Schema::of(Type::Any), JsonDialect::Plain),
             false => types.message_type(latest.as_ref()).map_err(unusable)?,
         };
-        let format = Format::new(message).map_err(unusable)?;
+        let format = Format::new(message.clone()).map_err(unusable)?;
         let (info, guard) = match (own_schema(&types, latest.as_ref()), latest) {
             (Some(info), _) => (info, None),
             (None, None) => (SchemaInfo::new(SchemaType::Bytes, ""), None),
             (None, Some(latest)) => {
                 let theirs = Overrides { integers: types.integers, ..Overrides::default() }.message_type(Some(&latest));
+                if theirs.as_ref().is_ok_and(|theirs| !message.is_encoded_like(theirs)) {
+                    return Err(ErrorKind::Failed.because(format_args!(
+                        "{topic} has a schema of type {}, whose readers would misread the given type; leave the type out",
+                        latest.kind
+                    )));
+                }
                 (latest, theirs.and_then(Format::new).ok().filter(|_| types.value.is_some() || types.key.is_some()))
             }
         };
