@@ -1,6 +1,6 @@
 //! Messages into column buffers or generic values, and values into messages. No I/O.
 //!
-//! Each format has one reader, which drives a [`sink::Sink`] chosen at compile time.
+//! Each format has one reader, which drives a sink chosen at compile time.
 //!
 //! This crate is shared by Frazil's own crates and is not a public API.
 #![doc(hidden)]
