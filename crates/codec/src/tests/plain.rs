@@ -1,4 +1,9 @@
-use frazil_schema::pulsar::{CHARSET, Overrides, SchemaInfo, message_type};
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use frazil_schema::protobuf::Descriptor;
+use frazil_schema::pulsar::{CHARSET, Overrides, SchemaInfo, SchemaType};
+use frazil_schema::pulsar::{message_type, protobuf_info, protobuf_native_info};
 use frazil_schema::{ByteOrder, KeyValueEncoding};
 use serde_json::{Value, json};
 
@@ -144,4 +149,31 @@ fn a_pair_tells_null_halves_from_empty_ones() {
         bench.decoder.append(parts, &mut bench.batch, &mut bench.scratch).unwrap();
     }
     assert_eq!(bench.rows(), [json!({"key": "k", "value": null}), json!({"key": null, "value": 7})]);
+}
+
+#[test]
+fn any_type_can_be_either_half_of_a_pair() {
+    let proto = [("m.proto".to_owned(), "syntax = \"proto3\"; message M { int32 n = 1; }".to_owned())];
+    let descriptor = Descriptor::compile(Arc::new(BTreeMap::from(proto)), "m.proto", None).unwrap();
+    let record = super::avro::record(&[("n", json!("int")), ("next", json!(["null", "R"]))]).to_string();
+    let halves = [
+        (info("BYTES"), r#""AP8=""#),
+        (info("INSTANT"), r#""1970-01-01T00:00:01Z""#),
+        (SchemaInfo::new(SchemaType::Avro, record.clone()), r#"{"n":1,"next":{"n":2,"next":null}}"#),
+        (SchemaInfo::new(SchemaType::Avro, r#"{"type":"array","items":["int","string"]}"#), r#"[1,"a"]"#),
+        (SchemaInfo::new(SchemaType::Json, record), r#"{"n":1,"next":null}"#),
+        (protobuf_native_info(&descriptor), r#"{"n":0}"#),
+        (protobuf_info(&descriptor).unwrap(), r#"{"n":-1}"#),
+    ];
+    let cell = |(info, line): &(SchemaInfo, &str)| {
+        let row = Bench::new(format(info)).row(payload_of(&format(info), line).unwrap());
+        row.get("value").cloned().unwrap_or(row)
+    };
+    for (key, value) in halves.iter().flat_map(|key| halves.iter().map(move |value| (key, value))) {
+        let pair = format(&SchemaInfo::key_value(&key.0, &value.0, KeyValueEncoding::Inline));
+        let line = format!(r#"{{"key":{},"value":{}}}"#, key.1, value.1);
+        let payload = payload_of(&pair, &line).unwrap();
+        assert_eq!(line_of(&pair, &payload).unwrap(), line);
+        assert_eq!(Bench::new(pair).row(payload), json!({"key": cell(key), "value": cell(value)}), "{line}");
+    }
 }

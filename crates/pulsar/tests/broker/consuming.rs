@@ -130,3 +130,22 @@ async fn a_bad_payload_is_an_error_for_its_message_alone() {
     ];
     assert_eq!(Vec::from_iter(take(&mut consumer, 4).await.iter().map(outcome)), expected);
 }
+
+#[tokio::test]
+#[ignore = "needs a broker"]
+async fn a_producer_and_a_consumer_notice_a_new_partition() {
+    let (client, topic) = (client().await, new_topic());
+    admin("PUT", &format!("persistent/{topic}/partitions"), json!(1)).await;
+    let mut consumer = client.consumer(&topic, "s", Schema::int32()).subscribe().await.unwrap();
+    let producer = client.producer(&topic, Schema::int32()).create().await.unwrap();
+    admin("POST", &format!("persistent/{topic}/partitions"), json!(2)).await;
+    loop {
+        // Java's hash of this key is odd.
+        let sent = producer.message(7).key("a").send().await.unwrap();
+        assert_eq!(take(&mut consumer, 1).await[0].id(), sent);
+        if sent.partition() == Some(1) {
+            break;
+        }
+        tokio::time::sleep(std::time::Duration::from_secs(1)).await;
+    }
+}
