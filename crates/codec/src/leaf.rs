@@ -143,10 +143,7 @@ impl Readable for Leaf<'_> {
 
 /// Takes JSON's numbers, and also `+5`, `007`, `.5` and `5.`.
 fn with_number<T>(text: &str, convert: impl FnOnce(Number) -> Decoded<T>) -> Decoded<T> {
-    fn whole(text: &str) -> Option<Number<'_>> {
-        Number::scan(text.as_bytes()).filter(|number| number.text.len() == text.len())
-    }
-    if let Some(number) = whole(text) {
+    if let Some(number) = Number::whole(text.as_bytes()) {
         return convert(number);
     }
     let (sign, digits) =
@@ -156,7 +153,7 @@ fn with_number<T>(text: &str, convert: impl FnOnce(Number) -> Decoded<T>) -> Dec
     let zero = if significant.starts_with(|letter: char| letter.is_ascii_digit()) { "" } else { "0" };
     let begins_with_digit = digits.trim_start_matches('.').starts_with(|letter: char| letter.is_ascii_digit());
     let strict = format!("{sign}{zero}{significant}");
-    convert(whole(&strict).filter(|_| begins_with_digit).ok_or_else(|| is_not(text, "a number"))?)
+    convert(Number::whole(strict.as_bytes()).filter(|_| begins_with_digit).ok_or_else(|| is_not(text, "a number"))?)
 }
 
 /// As Java, Python and XML spell them.

@@ -5,13 +5,10 @@ use std::sync::Arc;
 
 use serde_json::Value;
 
-use crate::nesting::too_deep;
+use crate::nesting::{Visits, too_deep};
 use crate::unions::{differ_in_json, first_clash};
 use crate::{Constraint, Field, JsonDialect, MAX_NESTING, MessageType, Record, RecordId, Schema, SchemaError};
 use crate::{TimeUnit, Type, Wire};
-
-/// References can make a small document stand for a huge one.
-const MAX_VISITS: usize = 100_000;
 
 pub(crate) fn parse(text: &str, name: &str) -> Result<MessageType, SchemaError> {
     let document: Value =
@@ -21,7 +18,7 @@ pub(crate) fn parse(text: &str, name: &str) -> Result<MessageType, SchemaError> 
         schema: Schema::of(Type::Null),
         records: HashMap::new(),
         open: vec![],
-        visits: 0,
+        visits: Visits::default(),
     };
     parser.schema.root = parser.parse(&document, name)?;
     let schema = parser.schema;
@@ -36,12 +33,12 @@ struct Parser<'a> {
     records: HashMap<*const Value, RecordId>,
     /// The schemas that are being parsed, outermost first.
     open: Vec<*const Value>,
-    visits: usize,
+    visits: Visits,
 }
 
 impl<'a> Parser<'a> {
     fn parse(&mut self, json: &'a Value, name: &str) -> Result<Type, SchemaError> {
-        self.visit()?;
+        self.visits.count()?;
         if self.open.len() > MAX_NESTING {
             return Err(too_deep());
         }
@@ -53,14 +50,6 @@ impl<'a> Parser<'a> {
         let ty = self.parse_keywords(json, json.get("title").and_then(Value::as_str).unwrap_or(name));
         self.open.pop();
         ty
-    }
-
-    fn visit(&mut self) -> Result<(), SchemaError> {
-        self.visits += 1;
-        if self.visits > MAX_VISITS {
-            return Err(SchemaError::new(format!("the schema has more than the limit of {MAX_VISITS} parts")));
-        }
-        Ok(())
     }
 
     fn parse_keywords(&mut self, json: &'a Value, name: &str) -> Result<Type, SchemaError> {
@@ -126,7 +115,7 @@ impl<'a> Parser<'a> {
     fn parts_with_properties(&mut self, json: &'a Value) -> Result<Vec<(&'a Value, bool)>, SchemaError> {
         let (mut parts, mut next) = (vec![(json, true)], 0);
         while let Some(&(part, always)) = parts.get(next) {
-            self.visit()?;
+            self.visits.count()?;
             next += 1;
             let certain = self.reference(part)?.map(|(target, _)| target).into_iter().chain(members(part, "allOf"));
             let conditional = ["then", "else"].into_iter().filter_map(|keyword| part.get(keyword));

@@ -1,4 +1,4 @@
-//! The limit on nesting, and JSON that holds a schema of that depth.
+//! The limits on a schema's nesting and parts, and JSON that holds a schema of that depth.
 
 use serde::de::DeserializeOwned;
 
@@ -32,4 +32,19 @@ pub fn read_deep_json<T: DeserializeOwned>(text: &[u8]) -> Result<T, SchemaError
 
 pub(crate) fn too_deep() -> SchemaError {
     SchemaError::new(format!("the schema nests deeper than the limit of {MAX_NESTING} levels"))
+}
+
+/// Counts the parts of a schema as they are visited. References can make a small document stand for a huge one.
+#[derive(Default)]
+pub(crate) struct Visits(usize);
+
+impl Visits {
+    pub fn count(&mut self) -> Result<(), SchemaError> {
+        const MAX_VISITS: usize = 100_000;
+        self.0 += 1;
+        if self.0 > MAX_VISITS {
+            return Err(SchemaError::new(format!("the schema has more than the limit of {MAX_VISITS} parts")));
+        }
+        Ok(())
+    }
 }

@@ -170,11 +170,6 @@ impl GenericRecord {
     pub fn into_values(self) -> Vec<Value> {
         self.values
     }
-
-    #[doc(hidden)]
-    pub fn iter_mut(&mut self) -> impl Iterator<Item = (&str, &mut Value)> {
-        self.names.iter().map(AsRef::as_ref).zip(&mut self.values)
-    }
 }
 
 impl PartialEq for GenericRecord {

@@ -106,14 +106,7 @@ impl<'a> Reader<'a> {
             }
             Type::String(_) => sink.text(at, tokens.string(unescaped)?),
             Type::Bytes => sink.bytes(at, self.bytes()?),
-            Type::Fixed { size, .. } => match self.bytes()? {
-                bytes if bytes.len() == *size => sink.bytes(at, bytes),
-                bytes => {
-                    return Err(
-                        FaultKind::InvalidValue.because(format_args!("expected {size} bytes, found {}", bytes.len()))
-                    );
-                }
-            },
+            Type::Fixed { .. } => Leaf::bytes(ty, self.bytes()?.into())?.read_into(sink, at)?,
             Type::Uuid { .. } => sink.uuid(at, parse_uuid(tokens.string(unescaped)?.bytes())?),
             Type::Decimal(decimal) => sink.decimal(at, self.decimal_number()?.to_decimal(decimal)?, decimal.scale),
             Type::Date => sink.date(at, calendar::date(tokens, unescaped)?)?,
@@ -145,7 +138,7 @@ impl<'a> Reader<'a> {
             return self.tokens.number("a decimal number");
         }
         let text = self.tokens.string(&mut self.scratch.text)?.bytes();
-        (Number::scan(text).filter(|number| number.text.len() == text.len()))
+        Number::whole(text)
             .ok_or_else(|| FaultKind::InvalidValue.because(format_args!("{} is not a decimal number", excerpt(text))))
     }
 

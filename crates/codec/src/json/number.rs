@@ -50,6 +50,12 @@ impl<'a> Number<'a> {
         Some(Self { text: &bytes[..end], negative, mantissa, whole_digits, fraction_digits, exponent })
     }
 
+    /// None unless all of `bytes` is one number.
+    #[inline]
+    pub fn whole(bytes: &'a [u8]) -> Option<Self> {
+        Self::scan(bytes).filter(|number| number.text.len() == bytes.len())
+    }
+
     /// Whether it is written without a point or an exponent.
     #[inline]
     pub fn is_plain_integer(&self) -> bool {

@@ -24,7 +24,8 @@ pub(crate) fn default_value(schema: &Schema, field: &Field, depth: usize) -> Opt
             write_avro(&Fit::new(schema, Origin::AvroDefault), ty, &default, &mut bytes, depth + LEVELS_PER_DEFAULT)
                 .ok()?;
             let message = AvroMessage { schema, root: ty, bytes: &bytes };
-            ValueSink::collect_as(ty, schema, &field_names(schema), message).ok()
+            let names = if ty.present().is_scalar() { Vec::new() } else { field_names(schema) };
+            ValueSink::collect_as(ty, schema, &names, message).ok()
         }
     }
 }

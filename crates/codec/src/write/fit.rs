@@ -152,11 +152,12 @@ impl<'s> Fit<'s> {
                 _ => return Err(self.mismatch(&Type::TEXT, key).in_item(index)),
             };
             let is_repeated = match entries.len() {
+                // Free-form JSON is stored as it was written, whatever its keys.
+                _ if !matches!(ty, Type::Map { .. }) => false,
                 ..=COMPARED_IN_PAIRS => entries[..index].iter().any(|(earlier, _)| earlier == key),
                 _ => !seen.insert(text.clone()),
             };
-            // Free-form JSON is stored as it was written, whatever its keys.
-            if is_repeated && matches!(ty, Type::Map { .. }) {
+            if is_repeated {
                 return Err(FaultKind::Duplicate
                     .because(format_args!("the map has the key {} twice", excerpt(text.as_bytes()))));
             }

@@ -101,9 +101,7 @@ impl JsonWriter<'_> {
             Leaf::Boolean(_) | Leaf::Unsigned(_) | Leaf::Decimal(..) => true,
             Leaf::Float(value) => value.is_finite(),
             Leaf::Double(value) => value.is_finite(),
-            Leaf::Text(text) if may_be_number => {
-                Number::scan(text.as_bytes()).is_some_and(|number| number.text.len() == text.len())
-            }
+            Leaf::Text(text) if may_be_number => Number::whole(text.as_bytes()).is_some(),
             _ => false,
         };
         self.leaf_text(&leaf.text()?, is_bare)

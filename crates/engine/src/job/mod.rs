@@ -18,7 +18,7 @@ use frazil_pulsar::raw::{Admin, ServiceUrl, TopicName, parse_topic_url};
 pub use frazil_schema::parse_interval;
 use frazil_schema::pulsar::Overrides;
 use frazil_table::TableName;
-pub use text::decode_text;
+pub use text::{decode_text, describe_read_error};
 pub use types::{load_schema_file, parse_type};
 pub use units::parse_memory_limit;
 

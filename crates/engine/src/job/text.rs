@@ -1,7 +1,7 @@
 //! Text files as editors save them.
 
 use std::fs::File;
-use std::io::Read;
+use std::io::{self, Read};
 use std::path::Path;
 
 pub(super) const MAX_FILE_BYTES: usize = 4 << 20;
@@ -10,12 +10,14 @@ pub(super) const MAX_FILE_BYTES: usize = 4 << 20;
 pub(super) fn read_text(path: &Path) -> Result<String, String> {
     let mut bytes = Vec::new();
     let read = File::open(path).and_then(|file| file.take(MAX_FILE_BYTES as u64 + 1).read_to_end(&mut bytes));
-    if read.map_err(|error| error.kind().to_string().replace("entity not found", "there is no such file"))?
-        > MAX_FILE_BYTES
-    {
+    if read.map_err(describe_read_error)? > MAX_FILE_BYTES {
         return Err("it is larger than the limit of 4 MiB".to_owned());
     }
     decode_lines(&bytes)
+}
+
+pub fn describe_read_error(error: io::Error) -> String {
+    error.kind().to_string().replace("entity not found", "there is no such file")
 }
 
 pub(super) fn decode_lines(bytes: &[u8]) -> Result<String, String> {

@@ -9,6 +9,7 @@ use frazil_pulsar::raw::parse_topic_url;
 use frazil_pulsar::{Client, Consumer, ErrorKind as Cause, Message, Schema, SchemaInfo, Value};
 use tokio::signal::unix::{SignalKind, signal};
 
+use super::run::warn_of_unknown_fields;
 use crate::arguments::Consume;
 use crate::rows::envelope::{BASE64_PAYLOAD, TEXT, VALUE, key_of, looks_like_one, metadata_of};
 use crate::show::counted;
@@ -41,12 +42,7 @@ pub async fn consume(options: &Consume) -> Result<(), Error> {
         outcome = printer.print_all(&mut consumer) => outcome,
     };
     let _ = consumer.close().await;
-    if printer.unknown_fields > 0 {
-        tracing::warn!(
-            "left out {} that the message's own schema does not have",
-            counted(printer.unknown_fields, "field")
-        );
-    }
+    warn_of_unknown_fields(printer.unknown_fields);
     match outcome.and_then(|outcome| printer.out.flush().map(|()| outcome)) {
         // A reader that has seen enough, such as `head`, is no error.
         Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),

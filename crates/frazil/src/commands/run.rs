@@ -93,11 +93,12 @@ fn warn_of_changes(counts: Counts) {
     if counts.rounded_times > 0 {
         tracing::warn!("cut {} from nanoseconds to microseconds", counted(counts.rounded_times, "time value"));
     }
-    if counts.unknown_fields > 0 {
-        tracing::warn!(
-            "left out {} that the message's own schema does not have",
-            counted(counts.unknown_fields, "field")
-        );
+    warn_of_unknown_fields(counts.unknown_fields);
+}
+
+pub(super) fn warn_of_unknown_fields(count: u64) {
+    if count > 0 {
+        tracing::warn!("left out {} that the message's own schema does not have", counted(count, "field"));
     }
 }
 

@@ -8,7 +8,7 @@ use std::path::Path;
 use clap::ValueEnum;
 use encoding_rs::Encoding;
 use frazil_codec::parse_json;
-use frazil_engine::job::decode_text;
+use frazil_engine::job::{decode_text, describe_read_error};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, ValueEnum)]
 pub enum FileFormat {
@@ -29,7 +29,7 @@ pub fn parse_encoding(name: &str) -> Result<&'static Encoding, String> {
 
 impl Input {
     pub fn file(path: &Path, format: Option<FileFormat>, encoding: Option<&'static Encoding>) -> Result<Self, String> {
-        let bytes = std::fs::read(path).map_err(|error| describe(&error))?;
+        let bytes = std::fs::read(path).map_err(describe_read_error)?;
         let extension = path.extension().unwrap_or_default().to_string_lossy();
         Self::whole(&bytes, format.or(FileFormat::from_str(&extension, true).ok()), encoding)
     }
@@ -42,12 +42,12 @@ impl Input {
         let handle = io::stdin().as_fd().try_clone_to_owned().map(File::from);
         let is_file = handle.and_then(|file| file.metadata()).is_ok_and(|metadata| metadata.is_file());
         let (mut input, mut bytes) = (io::stdin().lock(), Vec::new());
-        while bytes.trim_ascii().is_empty() && input.read_until(b'\n', &mut bytes).map_err(|why| describe(&why))? > 0 {}
+        while bytes.trim_ascii().is_empty() && input.read_until(b'\n', &mut bytes).map_err(describe_read_error)? > 0 {}
         let is_one_message = parse_json(&bytes).is_ok() && (takes_arrays || !bytes.trim_ascii().starts_with(b"["));
         if is_one_message && !is_file && format != Some(FileFormat::Csv) && encoding.is_none() {
             return Ok(Self::Lines(Box::new(io::Cursor::new(bytes).chain(input))));
         }
-        input.read_to_end(&mut bytes).map_err(|error| describe(&error))?;
+        input.read_to_end(&mut bytes).map_err(describe_read_error)?;
         Self::whole(&bytes, format, encoding)
     }
 
@@ -72,8 +72,4 @@ impl Input {
         let format = format.unwrap_or(if looks_like_json { FileFormat::Jsonl } else { FileFormat::Csv });
         Ok(Self::Whole(text, format))
     }
-}
-
-fn describe(error: &io::Error) -> String {
-    error.kind().to_string().replace("entity not found", "there is no such file")
 }

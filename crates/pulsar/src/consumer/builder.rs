@@ -1,6 +1,7 @@
 //! A consumer's options.
 
 use super::Consumer;
+use crate::raw::unique_name;
 use crate::{Client, Error, Schema};
 
 /// How the consumers of one subscription share a topic.
@@ -98,8 +99,4 @@ impl<T: 'static> ConsumerBuilder<T> {
     pub async fn subscribe(self) -> Result<Consumer<T>, Error> {
         Consumer::open(self.client, self.topic.parse()?, self.schema, self.options).await
     }
-}
-
-pub(super) fn unique_name() -> String {
-    format!("frazil-{}", uuid::Uuid::new_v4().simple())
 }

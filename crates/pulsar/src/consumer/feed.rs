@@ -9,9 +9,9 @@ use tokio::sync::{mpsc, oneshot};
 use tokio::time::Instant;
 
 use super::acks::Outstanding;
-use super::builder::unique_name;
 use super::{Arrival, MAX_MESSAGE_BYTES, Shared};
 use crate::link::{Link, at_first, until};
+use crate::raw::unique_name;
 use crate::raw::{self, Acknowledgement, ChunkJoiner, ChunkState, Entry, EntryId, Refusal, Subscription, TopicName};
 use crate::schema::Read;
 use crate::{Error, ErrorKind, SubscriptionType};

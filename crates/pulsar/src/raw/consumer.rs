@@ -31,6 +31,11 @@ pub enum Subscription<'a> {
     },
 }
 
+/// For a consumer, or for a subscription that is gone when it closes.
+pub fn unique_name() -> String {
+    format!("frazil-{}", uuid::Uuid::new_v4().simple())
+}
+
 /// An entry, and a bit for each of its messages that is not meant. Without bits, all are.
 pub(crate) type Acknowledgement = (EntryId, Vec<i64>);
 

@@ -19,7 +19,7 @@ pub use address::{ServiceUrl, parse_topic_url};
 pub use admin::Admin;
 pub use client::{Client, StoredSchema};
 pub(crate) use consumer::Acknowledgement;
-pub use consumer::{Consumer, Standing, Subscription};
+pub use consumer::{Consumer, Standing, Subscription, unique_name};
 pub use entry::{ChunkJoiner, ChunkState, Damage, Entry, EntryId, Message, Unpacker};
 pub(crate) use entry::{Compressor, Unpacked};
 pub use error::{Error, Refusal};

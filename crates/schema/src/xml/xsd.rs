@@ -5,18 +5,20 @@ use std::sync::Arc;
 
 use super::{Element, local_name};
 use crate::avro::MAX_DECIMAL_DIGITS;
-use crate::nesting::too_deep;
+use crate::nesting::{Visits, too_deep};
 use crate::xml::{ATTRIBUTE_MARK, TEXT_FIELD};
 use crate::{Decimal, Enum, Field, MAX_NESTING, MessageType, Record, RecordId, Schema, SchemaError, TextForm};
 use crate::{TimeUnit, Type, Wire, suggestion};
 
-/// Groups can make a small document stand for a huge one.
-const MAX_VISITS: usize = 100_000;
-
 /// The root is the element or type called `name`, or else the first element.
 pub(crate) fn parse_xsd(text: &str, name: &str) -> Result<MessageType, SchemaError> {
     let document = Element::parse(text).map_err(SchemaError::new)?;
-    let mut parser = Parser { document: &document, schema: Schema::of(Type::Null), records: HashMap::new(), visits: 0 };
+    let mut parser = Parser {
+        document: &document,
+        schema: Schema::of(Type::Null),
+        records: HashMap::new(),
+        visits: Visits::default(),
+    };
     let root = (parser.global("element", name).or(parser.global("complexType", name)).ok())
         .or(document.children_named("element").next())
         .ok_or_else(|| SchemaError::new("the schema declares no element"))?;
@@ -31,7 +33,7 @@ struct Parser<'a> {
     schema: Schema,
     /// By the place in the document, so that a type can refer to itself.
     records: HashMap<*const Element, RecordId>,
-    visits: usize,
+    visits: Visits,
 }
 
 #[derive(Clone, Copy, Default)]
@@ -50,10 +52,7 @@ impl<'a> Parser<'a> {
     }
 
     fn deeper(&mut self, depth: usize) -> Result<usize, SchemaError> {
-        self.visits += 1;
-        if self.visits > MAX_VISITS {
-            return Err(SchemaError::new(format!("the schema has more than the limit of {MAX_VISITS} parts")));
-        }
+        self.visits.count()?;
         if depth < 2 * MAX_NESTING { Ok(depth + 1) } else { Err(too_deep()) }
     }
 

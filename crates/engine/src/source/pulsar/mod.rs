@@ -15,7 +15,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
 use async_trait::async_trait;
-use frazil_pulsar::raw::{Client, EntryId, ReceiveBudget, Refusal, StoredSchema, TopicName};
+use frazil_pulsar::raw::{Client, EntryId, ReceiveBudget, Refusal, StoredSchema, TopicName, unique_name};
 use frazil_table::{Advance, ByPartition, Coverage, Cut, Origin, PartitionKey, Position};
 use futures::future::{join_all, try_join_all};
 use tokio::sync::{OnceCell, Semaphore, mpsc};
@@ -80,10 +80,6 @@ impl Shared {
             tracing::warn!("{error}; trying again");
         }
     }
-}
-
-fn unique_name() -> String {
-    format!("frazil-{}", Uuid::new_v4().simple())
 }
 
 impl PulsarSource {
