@@ -16,8 +16,11 @@ has() { command -v "$1" >/dev/null; }
 
 need_system_packages() {
     local missing=()
-    has cc || missing+=(build-essential)
     has curl || missing+=(curl)
+    # For librdkafka.
+    { has cc && has c++ && has make; } || missing+=(build-essential)
+    has pkg-config || missing+=(pkg-config)
+    pkg-config --exists openssl zlib 2>/dev/null || missing+=(libssl-dev zlib1g-dev)
     has javac || missing+=(openjdk-17-jdk-headless)
     has mvn || missing+=(maven)
     python3 -c 'import ensurepip' 2>/dev/null || missing+=(python3 python3-venv)

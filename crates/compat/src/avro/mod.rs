@@ -1,0 +1,34 @@
+use frazil_schema::pulsar::SchemaInfo;
+
+use crate::check::{Findings, Reading};
+use crate::{FieldNode, Invalid, Scrutiny, Source};
+
+#[derive(Debug)]
+pub(crate) struct Schema;
+
+pub(crate) fn needs(_text: &str) -> Result<Vec<String>, Invalid> {
+    unimplemented!()
+}
+impl Schema {
+    pub fn parse(_source: &Source, _scrutiny: Scrutiny) -> Result<Self, Invalid> {
+        unimplemented!()
+    }
+    pub fn printed(&self) -> String {
+        unimplemented!()
+    }
+    pub fn normalized(&self) -> String {
+        unimplemented!()
+    }
+    pub fn fields(&self) -> Vec<FieldNode> {
+        unimplemented!()
+    }
+    pub fn reads(&self, _writer: &Self, _reading: Reading) -> Findings {
+        unimplemented!()
+    }
+    pub fn resolved(&self) -> String {
+        unimplemented!()
+    }
+    pub fn to_pulsar(&self) -> Result<SchemaInfo, Invalid> {
+        unimplemented!()
+    }
+}

@@ -1,0 +1,91 @@
+//! A new schema against earlier ones, under a mode.
+
+use std::time::{Duration, Instant};
+
+use crate::definition::Parsed;
+use crate::{Definition, Direction, Finding, Mode, Report};
+
+/// More than this would bury the first ones.
+const MAX_FINDINGS: usize = 20;
+const TIME_FOR_EXAMPLES: Duration = Duration::from_millis(500);
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Rules {
+    pub mode: Mode,
+    /// Whether JSON Schema refuses an optional property that is added or removed, where it otherwise warns.
+    pub strict: bool,
+    /// Without them, a check is quicker.
+    pub examples: bool,
+}
+
+#[derive(Debug, Clone, Copy)]
+pub struct Earlier<'a> {
+    /// For people: `version 3`, or a file's name.
+    pub label: &'a str,
+    pub definition: &'a Definition,
+}
+
+/// One reader against one writer.
+#[derive(Debug, Clone, Copy)]
+pub(crate) struct Reading {
+    /// Says which of the two is the new schema, and so what its author can do about a problem.
+    pub direction: Direction,
+    pub strict: bool,
+    /// No example is looked for after this. A verdict never depends on the clock.
+    pub examples_until: Instant,
+}
+
+#[derive(Debug, Default)]
+pub(crate) struct Findings {
+    pub problems: Vec<Finding>,
+    pub warnings: Vec<Finding>,
+}
+
+/// `earlier` is oldest first. A mode that is not transitive is held only to the last.
+pub fn check(earlier: &[Earlier<'_>], new: &Definition, rules: Rules) -> Report {
+    let mut report = Report::passed(rules.mode);
+    let Some(latest) = earlier.last() else { return report };
+    if rules.mode == Mode::AlwaysIncompatible {
+        let closed =
+            Finding::new("always-incompatible", "", "the mode is always-incompatible, which takes no new version");
+        report.problems.push(Finding { against: latest.label.to_owned(), ..closed.fixed_by("choose another mode") });
+    }
+    let examples_until = Instant::now() + if rules.examples { TIME_FOR_EXAMPLES } else { Duration::ZERO };
+    for old in earlier.iter().rev().take(if rules.mode.is_transitive() { usize::MAX } else { 1 }) {
+        for &direction in rules.mode.directions() {
+            let found = compare(old.definition, new, Reading { direction, strict: rules.strict, examples_until });
+            for (all, more) in [(&mut report.problems, found.problems), (&mut report.warnings, found.warnings)] {
+                for finding in more {
+                    add(all, Finding { against: old.label.to_owned(), direction: Some(direction), ..finding });
+                }
+            }
+        }
+        if report.problems.len() >= MAX_FINDINGS {
+            break;
+        }
+    }
+    report.compatible = report.problems.is_empty();
+    report
+}
+
+/// What holds against many versions is said once, of the newest.
+fn add(all: &mut Vec<Finding>, finding: Finding) {
+    let key = |finding: &Finding| (finding.field.clone(), finding.reason.clone());
+    if all.len() < MAX_FINDINGS && all.iter().all(|known| key(known) != key(&finding)) {
+        all.push(finding);
+    }
+}
+
+pub(crate) fn compare(old: &Definition, new: &Definition, reading: Reading) -> Findings {
+    let (reader, writer) = if reading.direction == Direction::Backward { (new, old) } else { (old, new) };
+    match (&reader.0, &writer.0) {
+        (Parsed::Avro(reader), Parsed::Avro(writer)) => reader.reads(writer, reading),
+        (Parsed::Protobuf(reader), Parsed::Protobuf(writer)) => reader.reads(writer, reading),
+        (Parsed::Json(reader), Parsed::Json(writer)) => reader.reads(writer, reading),
+        _ => {
+            let reason = format!("the format changes from {} to {}", old.format(), new.format());
+            let fix = format!("keep to {}, or use a new subject", old.format());
+            Findings { problems: vec![Finding::new("format-changed", "", reason).fixed_by(fix)], warnings: Vec::new() }
+        }
+    }
+}

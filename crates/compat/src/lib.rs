@@ -1,0 +1,23 @@
+//! Whether one schema reads another, and the record that breaks. No I/O.
+//!
+//! This crate is shared by Frazil's own crates and is not a public API.
+#![doc(hidden)]
+
+mod avro;
+mod check;
+mod definition;
+mod diff;
+mod fields;
+mod json;
+mod mode;
+mod protobuf;
+mod report;
+mod source;
+
+pub use check::{Earlier, Rules, check};
+pub use definition::{Definition, Scrutiny};
+pub use diff::{Change, ChangeKind, Safety, diff};
+pub use fields::FieldNode;
+pub use mode::{Direction, Mode};
+pub use report::{Example, Finding, Report};
+pub use source::{Format, Import, Invalid, Source};

@@ -1,0 +1,1 @@
+//! A client for Confluent-compatible schema registries, and their framing.

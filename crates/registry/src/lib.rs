@@ -1,0 +1,1 @@
+//! Subjects, versions, policy and audit, and their store.
