@@ -2,6 +2,8 @@
 
 use std::time::Duration;
 
+use frazil_security::Credentials;
+use frazil_security::tls::lasting_failure;
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use reqwest::header::{ACCEPT, AUTHORIZATION, LOCATION};
 use reqwest::redirect::Policy;
@@ -10,8 +12,6 @@ use serde_json::Value;
 
 use crate::Security;
 use crate::raw::{Error, TopicName};
-use crate::security::Credentials;
-use crate::security::tls::lasting_failure;
 
 const TIMEOUT: Duration = Duration::from_secs(10);
 const MAX_REDIRECTS: usize = 10;

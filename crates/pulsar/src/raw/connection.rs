@@ -7,6 +7,7 @@ use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
+use frazil_security::Credentials;
 use tokio::io::{AsyncWriteExt, BufWriter};
 use tokio::sync::{Notify, mpsc, oneshot, watch};
 use tokio::task::AbortHandle;
@@ -19,7 +20,6 @@ use crate::raw::handshake::{Accepted, Handshake, Input, Output, answer_challenge
 use crate::raw::wire::commands::Command;
 use crate::raw::wire::{Frame, OutgoingFrame, encode_frame, read_frame};
 use crate::raw::{Entry, EntryId, Error, Reply};
-use crate::security::Credentials;
 
 const REQUEST_TIMEOUT: Duration = Duration::from_secs(30);
 /// A quiet broker is pinged this often, and given up on after [`SILENT_ROUNDS`].

@@ -4,6 +4,8 @@ use std::io;
 use std::sync::Arc;
 use std::time::Duration;
 
+use frazil_security::Credentials;
+use frazil_security::tls::{lasting_failure, tls_failure};
 use rustls::pki_types::ServerName;
 use tokio::io::{AsyncRead, AsyncWrite, AsyncWriteExt, BufReader};
 use tokio::net::TcpStream;
@@ -15,8 +17,6 @@ use crate::raw::Error;
 use crate::raw::wire::authenticating::{AuthData, AuthResponse, Connect, Features};
 use crate::raw::wire::commands::Command;
 use crate::raw::wire::{encode_frame, read_frame};
-use crate::security::Credentials;
-use crate::security::tls::{lasting_failure, tls_failure};
 
 const CLIENT_VERSION: &str = concat!("frazil-", env!("CARGO_PKG_VERSION"));
 const PROTOCOL_VERSION: i32 = 21;

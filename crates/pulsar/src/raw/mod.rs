@@ -25,7 +25,8 @@ pub use entry::{ChunkJoiner, ChunkState, Damage, Entry, EntryId, Message, Unpack
 pub(crate) use entry::{Compressor, Unpacked};
 pub use error::{Error, Refusal};
 pub use flow::ReceiveBudget;
+pub use frazil_security::Secret;
 pub(crate) use producer::{Producer, ProducerIdentity, Reply, Sendable};
 pub use topic::TopicName;
 
-pub use crate::security::{Plugin, Secret};
+pub use crate::security::Plugin;

@@ -4,11 +4,12 @@ use std::path::Path;
 use std::str::FromStr;
 use std::sync::Arc;
 
+use frazil_security::tls::Identity;
+use frazil_security::{Credentials, Secret};
+
+use super::being_replaced;
 use super::oauth2::Issuer;
 use super::params::Params;
-use super::secret::Secret;
-use super::tls::Identity;
-use super::{Credentials, being_replaced};
 use crate::{Error, ErrorKind, raw};
 
 const JAVA_PACKAGE: &str = "org.apache.pulsar.client.impl.auth.";

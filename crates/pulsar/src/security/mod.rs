@@ -4,21 +4,17 @@
 //! any part may be a secret.
 
 mod authentication;
-mod credentials;
 mod oauth2;
 mod params;
-mod secret;
 #[cfg(test)]
 mod tests;
-pub(crate) mod tls;
 
 use std::path::Path;
 
 pub use authentication::{Authentication, Plugin};
-pub(crate) use credentials::Credentials;
-pub use secret::Secret;
+use frazil_security::tls::Trust;
+use frazil_security::{Credentials, Secret};
 
-use self::tls::Trust;
 use crate::raw::{self, ServiceUrl};
 use crate::{Error, ErrorKind};
 
@@ -101,7 +97,7 @@ impl Security {
 
     /// From the files as they are now.
     pub(crate) fn tls_config(&self) -> Result<rustls::ClientConfig, raw::Error> {
-        self.trust.config(self.authentication.as_ref().and_then(Authentication::identity))
+        self.trust.config(self.authentication.as_ref().and_then(Authentication::identity)).map_err(being_replaced)
     }
 }
 

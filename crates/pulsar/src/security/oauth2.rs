@@ -4,16 +4,16 @@ use std::fmt;
 use std::path::Path;
 use std::time::Duration;
 
+use frazil_security::tls::{Trust, lasting_failure};
+use frazil_security::{Credentials, Secret};
 use reqwest::redirect::Policy;
 use reqwest::{RequestBuilder, StatusCode, Url};
 use serde_json::Value;
 use tokio::sync::Mutex;
 use tokio::time::{Instant, sleep_until};
 
+use super::being_replaced;
 use super::params::Params;
-use super::secret::Secret;
-use super::tls::{Trust, lasting_failure};
-use super::{Credentials, being_replaced};
 use crate::raw::Error;
 
 const TIMEOUT: Duration = Duration::from_secs(10);
@@ -157,7 +157,7 @@ impl Issuer {
         let builder = reqwest::Client::builder().timeout(TIMEOUT).redirect(redirects);
         // An issuer is often outside the network, behind HTTPS_PROXY. Without TLS a proxy would see the secret.
         let builder = if self.metadata_url.scheme() == "https" { builder.https_only(true) } else { builder.no_proxy() };
-        let client = builder.use_preconfigured_tls(self.trust.config(None)?).build();
+        let client = builder.use_preconfigured_tls(self.trust.config(None).map_err(being_replaced)?).build();
         client.map_err(|error| Error::Invalid(format!("cannot set up HTTP for {self}: {error}")))
     }
 

@@ -2,9 +2,8 @@
 
 use std::path::Path;
 
+use frazil_security::Secret;
 use serde_json::{Map, Value};
-
-use super::secret::Secret;
 
 pub(super) struct Params(Vec<(String, String)>);
 

@@ -1,4 +1,4 @@
-//! What is presented to a broker at one moment, and keeping it out of what the broker says back.
+//! What is presented to a server at one moment, and keeping it out of what the server says back.
 
 use std::collections::HashSet;
 use std::fmt;
@@ -11,7 +11,7 @@ use base64::engine::general_purpose::{STANDARD, URL_SAFE_NO_PAD};
 const QUOTE_BYTES: usize = 6;
 
 #[derive(Clone, Default, PartialEq, Eq)]
-pub(crate) enum Credentials {
+pub enum Credentials {
     #[default]
     None,
     Token(String),
@@ -24,7 +24,7 @@ pub(crate) enum Credentials {
 }
 
 impl Credentials {
-    pub(super) fn token(text: &str) -> Result<Self, String> {
+    pub fn token(text: &str) -> Result<Self, String> {
         match text.trim() {
             "" => Err("the token is empty".to_owned()),
             token if token.bytes().all(|byte| byte.is_ascii_graphic()) => Ok(Self::Token(token.to_owned())),
@@ -32,7 +32,7 @@ impl Credentials {
         }
     }
 
-    /// The broker's name for the provider that checks these.
+    /// Pulsar's name for the provider that checks these.
     pub fn method(&self) -> Option<&'static str> {
         match self {
             Self::None => None,
@@ -42,7 +42,7 @@ impl Credentials {
         }
     }
 
-    /// For the binary protocol.
+    /// For Pulsar's binary protocol.
     pub fn data(&self) -> Option<Vec<u8>> {
         match self {
             Self::None => None,
@@ -62,7 +62,7 @@ impl Credentials {
     }
 
     /// How long a token has left, if it is a JWT that says.
-    pub(super) fn time_left(&self) -> Option<Duration> {
+    pub fn time_left(&self) -> Option<Duration> {
         let Self::Token(token) = self else { return None };
         let claims = URL_SAFE_NO_PAD.decode(token.split('.').nth(1)?).ok()?;
         let expiry = serde_json::from_slice::<serde_json::Value>(&claims).ok()?["exp"].as_u64()?;

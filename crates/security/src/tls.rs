@@ -13,9 +13,7 @@ use rustls::sign::{CertifiedKey, SingleCertAndKey};
 use rustls::{AlertDescription, CertificateError, ClientConfig, DigitallySignedStruct};
 use rustls::{RootCertStore, SignatureScheme};
 
-use super::being_replaced;
-use super::secret::Secret;
-use crate::raw::Error;
+use crate::Secret;
 
 /// Named here, because the process-wide default belongs to the program that uses this library.
 #[allow(deprecated, reason = "ring has no post-quantum key exchange, but builds without aws-lc")]
@@ -28,7 +26,7 @@ static SYSTEM_ROOTS: LazyLock<Arc<RootCertStore>> = LazyLock::new(|| {
 });
 
 #[derive(Debug, Clone, Default)]
-pub(super) struct Trust {
+pub struct Trust {
     /// None for the system's.
     pub authorities: Option<Secret>,
     pub accepts_any_host: bool,
@@ -40,17 +38,17 @@ impl Trust {
         Ok(Self { authorities: Some(authorities), accepts_any_host: false })
     }
 
-    pub fn config(&self, identity: Option<&Identity>) -> Result<ClientConfig, Error> {
-        let roots = self.authorities.as_ref().map_or_else(|| Ok(SYSTEM_ROOTS.clone()), read_roots);
-        let roots = roots.map_err(being_replaced)?;
+    /// From the files as they are now.
+    pub fn config(&self, identity: Option<&Identity>) -> Result<ClientConfig, String> {
+        let roots = self.authorities.as_ref().map_or_else(|| Ok(SYSTEM_ROOTS.clone()), read_roots)?;
         let builder = ClientConfig::builder_with_provider(PROVIDER.clone()).with_safe_default_protocol_versions();
-        let builder = builder.map_err(|error| Error::Invalid(format!("cannot set up TLS: {error}")))?;
+        let builder = builder.map_err(|error| format!("cannot set up TLS: {error}"))?;
         let builder = if self.accepts_any_host {
             builder.dangerous().with_custom_certificate_verifier(Arc::new(AnyHost(roots)))
         } else {
             builder.with_root_certificates(roots)
         };
-        Ok(match identity.map(Identity::read).transpose().map_err(being_replaced)? {
+        Ok(match identity.map(Identity::read).transpose()? {
             Some(certified) => builder.with_client_cert_resolver(Arc::new(SingleCertAndKey::from(certified))),
             None => builder.with_no_client_auth(),
         })
@@ -71,7 +69,7 @@ fn read_roots(file: &Secret) -> Result<Arc<RootCertStore>, String> {
 
 /// A client certificate and its key.
 #[derive(Debug, Clone)]
-pub(super) struct Identity {
+pub struct Identity {
     chain: Secret,
     key: Secret,
 }
@@ -141,7 +139,7 @@ impl ServerCertVerifier for AnyHost {
 }
 
 /// The failure of TLS that is behind an error, if one is.
-pub(crate) fn tls_failure<'a>(error: &'a (dyn std::error::Error + 'static)) -> Option<&'a rustls::Error> {
+pub fn tls_failure<'a>(error: &'a (dyn std::error::Error + 'static)) -> Option<&'a rustls::Error> {
     // The `source` of an I/O error skips the error that it wraps.
     match error.downcast_ref::<io::Error>() {
         Some(wrapper) => tls_failure(wrapper.get_ref()?),
@@ -150,10 +148,7 @@ pub(crate) fn tls_failure<'a>(error: &'a (dyn std::error::Error + 'static)) -> O
 }
 
 /// If TLS is behind the error and would fail in the same way again: why.
-pub(crate) fn lasting_failure(
-    error: &(dyn std::error::Error + 'static),
-    has_client_certificate: bool,
-) -> Option<String> {
+pub fn lasting_failure(error: &(dyn std::error::Error + 'static), has_client_certificate: bool) -> Option<String> {
     use AlertDescription::{
         AccessDenied, BadCertificate, CertificateExpired, CertificateRequired, CertificateRevoked, CertificateUnknown,
         DecryptError, HandshakeFailure, InternalError, ProtocolVersion, UnknownCA, UnsupportedCertificate,

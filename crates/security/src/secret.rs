@@ -1,5 +1,4 @@
 //! A value that is given in place, or by an environment variable or a file.
-#![allow(missing_docs, reason = "shared only through `raw`")]
 
 use std::fs::File;
 use std::io::{self, Read};
