@@ -5,6 +5,8 @@
 
 mod avro;
 mod check;
+#[cfg(test)]
+mod corpora;
 mod definition;
 mod diff;
 mod fields;

@@ -76,6 +76,11 @@ impl Source {
         }
     }
 
+    /// The full names of the types that an Avro file defines, by which others may import it.
+    pub fn avro_types(text: &str) -> Result<Vec<String>, Invalid> {
+        avro::defines(text)
+    }
+
     /// What a client has registered with a broker. None for a type that has no definition of its own.
     pub fn from_pulsar(info: &SchemaInfo) -> Option<Self> {
         match info.kind {

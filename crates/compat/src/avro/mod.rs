@@ -1,34 +1,52 @@
-use frazil_schema::pulsar::SchemaInfo;
+//! Avro: schemas with everything that their authors wrote, and the specification's rules of resolution.
 
+mod defaults;
+mod json;
+mod model;
+mod parse;
+mod print;
+mod survey;
+mod tree;
+
+use frazil_schema::pulsar::{SchemaInfo, SchemaType};
+pub(crate) use model::Schema;
+pub(crate) use survey::{defines, needs};
+
+use self::print::{Layout, print};
 use crate::check::{Findings, Reading};
 use crate::{FieldNode, Invalid, Scrutiny, Source};
 
-#[derive(Debug)]
-pub(crate) struct Schema;
-
-pub(crate) fn needs(_text: &str) -> Result<Vec<String>, Invalid> {
-    unimplemented!()
-}
 impl Schema {
-    pub fn parse(_source: &Source, _scrutiny: Scrutiny) -> Result<Self, Invalid> {
-        unimplemented!()
+    pub fn parse(source: &Source, scrutiny: Scrutiny) -> Result<Self, Invalid> {
+        parse::parse(source, scrutiny)
     }
+
     pub fn printed(&self) -> String {
-        unimplemented!()
+        print(self, Layout::Printed)
     }
+
     pub fn normalized(&self) -> String {
-        unimplemented!()
+        print(self, Layout::Normalized)
     }
+
+    pub fn resolved(&self) -> String {
+        print(self, Layout::Resolved)
+    }
+
     pub fn fields(&self) -> Vec<FieldNode> {
-        unimplemented!()
+        tree::Tree::of(self).nodes
     }
+
     pub fn reads(&self, _writer: &Self, _reading: Reading) -> Findings {
         unimplemented!()
     }
-    pub fn resolved(&self) -> String {
-        unimplemented!()
-    }
+
     pub fn to_pulsar(&self) -> Result<SchemaInfo, Invalid> {
-        unimplemented!()
+        if self.root.is_union() {
+            return Err(Invalid::new(
+                "Pulsar does not take a union at the top of a schema; put it in a record's field",
+            ));
+        }
+        Ok(SchemaInfo::new(SchemaType::Avro, self.resolved()))
     }
 }
