@@ -6,7 +6,7 @@
 pub mod avro;
 mod error;
 pub mod files;
-mod json_schema;
+pub mod json_schema;
 pub mod language;
 mod message;
 mod model;

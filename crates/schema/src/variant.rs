@@ -26,11 +26,16 @@ pub enum Container {
 
 impl VariantMark {
     /// The mark on this very type or field, of Avro or of JSON Schema.
-    pub(crate) fn on<'a>(attribute: impl Fn(&str) -> Option<&'a Value>) -> Option<Self> {
+    pub fn on<'a>(attribute: impl Fn(&str) -> Option<&'a Value>) -> Option<Self> {
         let text = |name| attribute(name).and_then(Value::as_str);
         let is_marked = text(LOGICAL_TYPE) == Some(VARIANT)
             || [text("description"), text("doc")].into_iter().flatten().any(describes_a_variant);
         is_marked.then(|| Self { promoted: names(attribute(PROMOTED)), ..Self::default() })
+    }
+
+    /// Writes it into an Avro type or field.
+    pub fn put_on(&self, avro: &mut Value) {
+        print(self, &self.path, avro);
     }
 }
 

@@ -1,31 +1,83 @@
-use frazil_schema::pulsar::SchemaInfo;
+//! JSON Schema, drafts 4 to 2020-12.
 
+#[allow(dead_code)]
+mod case;
+mod fields;
+#[allow(dead_code)]
+mod graph;
+#[allow(dead_code)]
+mod kinds;
+mod outline;
+mod pulsar;
+mod scrutiny;
+pub(crate) mod text;
+mod wording;
+
+use frazil_schema::json_schema::{self, LinkError};
+use frazil_schema::pulsar::{SchemaInfo, SchemaType};
+use serde_json::Value;
+
+use self::outline::Outline;
 use crate::check::{Findings, Reading};
 use crate::{FieldNode, Invalid, Scrutiny, Source};
 
 #[derive(Debug)]
-pub(crate) struct Schema;
-
-pub(crate) fn needs(_text: &str) -> Result<Vec<String>, Invalid> {
-    unimplemented!()
+pub(crate) struct Schema {
+    text: String,
+    /// With its imports inside, in draft 2020-12.
+    linked: Value,
 }
+
+pub(crate) fn needs(text: &str) -> Result<Vec<String>, Invalid> {
+    Ok(json_schema::needs(&text::read(text)?).into_iter().map(str::to_owned).collect())
+}
+
 impl Schema {
-    pub fn parse(_source: &Source, _scrutiny: Scrutiny) -> Result<Self, Invalid> {
-        unimplemented!()
+    pub fn parse(source: &Source, scrutiny: Scrutiny) -> Result<Self, Invalid> {
+        let read = |text: &str| {
+            let root = text::read(text)?;
+            if scrutiny == Scrutiny::New {
+                scrutiny::examine(text, &root)?;
+            }
+            Ok::<_, Invalid>(root)
+        };
+        let root = read(&source.text)?;
+        let imports = source.imports.iter().map(|import| match read(&import.text) {
+            Ok(root) => Ok((import.name.as_str(), root)),
+            Err(invalid) => Err(invalid.in_file(&import.name)),
+        });
+        let imports: Vec<_> = imports.collect::<Result<_, _>>()?;
+        let explain = |error: LinkError| {
+            let invalid = Invalid { missing: error.missing.map(str::to_owned), ..Invalid::new(error.reason) };
+            match error.import.map(|index| (&source.imports[index], &imports[index].1)) {
+                Some((import, root)) => text::locate(invalid, &import.text, root, error.at).in_file(&import.name),
+                None => text::locate(invalid, &source.text, &root, error.at),
+            }
+        };
+        if scrutiny == Scrutiny::New {
+            json_schema::check_references(&root, &imports).map_err(explain)?;
+        }
+        let linked = json_schema::link(&root, &imports).map_err(explain)?;
+        Ok(Self { text: source.text.clone(), linked })
     }
+
     pub fn printed(&self) -> String {
-        unimplemented!()
+        text::compact(&self.text, false)
     }
+
     pub fn normalized(&self) -> String {
-        unimplemented!()
+        text::compact(&self.text, true)
     }
+
     pub fn fields(&self) -> Vec<FieldNode> {
-        unimplemented!()
+        fields::tree(&Outline::of(&self.linked))
     }
+
     pub fn reads(&self, _writer: &Self, _reading: Reading) -> Findings {
         unimplemented!()
     }
+
     pub fn to_pulsar(&self) -> Result<SchemaInfo, Invalid> {
-        unimplemented!()
+        Ok(SchemaInfo::new(SchemaType::Json, pulsar::describe(&Outline::of(&self.linked))?))
     }
 }

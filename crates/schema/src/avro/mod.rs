@@ -21,6 +21,11 @@ const MAX_FIXED_SIZE: u64 = i32::MAX as u64;
 const JAVA_INSTANT_CLASSES: [&str; 5] =
     ["java.util.Date", "java.sql.Date", "java.sql.Timestamp", "java.time.OffsetDateTime", "java.time.ZonedDateTime"];
 
+/// An attribute of a field in the description of JSON: the key that it stands for, where Avro forbids that as a name.
+pub const JSON_NAME: &str = "json-name";
+/// An attribute of a record without fields in the description of JSON: it stands for `any` value, or any `object`.
+pub const JSON_SHAPE: &str = "json-shape";
+
 /// What the schema describes. Pulsar's JSON topics are described by Avro schemas too.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Payload {
@@ -79,7 +84,11 @@ impl Parser {
                 branch => parsed.push(branch),
             }
         }
-        Ok(Type::Union(parsed))
+        Ok(if parsed.iter().any(|branch| matches!(branch, Type::Any)) {
+            Type::Any.or_null()
+        } else {
+            Type::Union(parsed)
+        })
     }
 
     fn parse_object(&mut self, object: &Object, namespace: &str, depth: usize) -> Result<Type, SchemaError> {
@@ -129,6 +138,11 @@ impl Parser {
         if self.payload == Payload::Json && declared.is_empty() && JAVA_INSTANT_CLASSES.contains(&name.as_str()) {
             return self.define(name, Type::Timestamp { unit: TimeUnit::Millis, zoned: true });
         }
+        match text(object, JSON_SHAPE).filter(|_| self.payload == Payload::Json) {
+            Some("any") => return self.define(name, Type::Any),
+            Some("object") => return self.define(name, Type::AnyObject),
+            _ => {}
+        }
 
         let id = RecordId(self.records.len());
         self.records.push(Record::default());
@@ -150,7 +164,8 @@ impl Parser {
 
     fn parse_field(&mut self, json: &Value, namespace: &str, depth: usize) -> Result<Field, SchemaError> {
         let object = json.as_object().ok_or_else(|| SchemaError::new("a field must be a JSON object"))?;
-        let name = text(object, "name").filter(|name| !name.is_empty());
+        let key = text(object, JSON_NAME).filter(|_| self.payload == Payload::Json);
+        let name = key.or(text(object, "name")).filter(|name| !name.is_empty());
         let name = name.ok_or_else(|| SchemaError::new("a field has no name"))?;
         let ty = (member(object, "type").and_then(|ty| self.parse_type(ty, namespace, depth + 1)))
             .map_err(|error| error.within(name))?;

@@ -1,18 +1,45 @@
 //! JSON Schema, parsed for the shape of its values. A validator checks the rest of what it says.
 
+mod dialect;
+mod link;
+mod resolve;
+
 use std::collections::HashMap;
 use std::sync::Arc;
 
+pub use dialect::Draft;
+pub use link::{check_references, link, needs};
+pub use resolve::LinkError;
 use serde_json::Value;
 
 use crate::nesting::{Visits, too_deep};
 use crate::unions::{differ_in_json, first_clash};
 use crate::{Constraint, Field, JsonDialect, MAX_NESTING, MessageType, Record, RecordId, Schema, SchemaError};
-use crate::{TimeUnit, Type, VariantMark, Wire, variant};
+use crate::{TimeUnit, Type, VariantMark, Wire, read_deep_json, variant};
 
 pub(crate) fn parse(text: &str, name: &str) -> Result<MessageType, SchemaError> {
     let document: Value =
         serde_json::from_str(text).map_err(|error| SchemaError::new(format!("the JSON is malformed: {error}")))?;
+    parse_document(document, name)
+}
+
+/// A schema as a registry holds it: of draft 7 unless it names another, and with the texts that its references name.
+/// A `format` is not asserted, since producers' serializers let it pass.
+pub fn parse_with_imports(text: &str, name: &str, imports: &[(String, String)]) -> Result<MessageType, SchemaError> {
+    let root = read_deep_json(text.as_bytes())?;
+    let in_import = |import: &str, reason: &dyn std::fmt::Display| SchemaError::new(format!("{import}: {reason}"));
+    let read = imports.iter().map(|(import, text)| {
+        read_deep_json(text.as_bytes()).map(|json| (import.as_str(), json)).map_err(|error| in_import(import, &error))
+    });
+    let imports: Vec<_> = read.collect::<Result<_, _>>()?;
+    let document = link(&root, &imports).map_err(|error| match error.import {
+        Some(index) => in_import(imports[index].0, &error.reason),
+        None => SchemaError::new(error.reason),
+    })?;
+    parse_document(document, name)
+}
+
+fn parse_document(document: Value, name: &str) -> Result<MessageType, SchemaError> {
     let mut parser = Parser {
         document: &document,
         schema: Schema::of(Type::Null),

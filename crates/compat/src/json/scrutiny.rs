@@ -1,0 +1,52 @@
+//! What a new schema is held to: its draft's meta-schema.
+
+use frazil_schema::json_schema::Draft;
+use jsonschema::ValidationError;
+use jsonschema::error::ValidationErrorKind;
+use serde_json::Value;
+
+use super::text;
+use crate::Invalid;
+
+const TYPES: [&str; 7] = ["null", "boolean", "integer", "number", "string", "array", "object"];
+
+pub(super) fn examine(text: &str, root: &Value) -> Result<(), Invalid> {
+    if is_avro(root) {
+        let reason = "this is an Avro schema, not a JSON Schema; give it as Avro, in a file that ends in .avsc";
+        return Err(text::locate(Invalid::new(reason), text, root, root.get("type").unwrap_or(root)));
+    }
+    let (draft, outcome) = match Draft::of_document(root) {
+        Draft::Four => ("4", jsonschema::draft4::meta::validate(root)),
+        Draft::Six => ("6", jsonschema::draft6::meta::validate(root)),
+        Draft::Seven => ("7", jsonschema::draft7::meta::validate(root)),
+        Draft::Of2019 => ("2019-09", jsonschema::draft201909::meta::validate(root)),
+        Draft::Of2020 => ("2020-12", jsonschema::draft202012::meta::validate(root)),
+    };
+    outcome.map_err(|error| {
+        let error = deepest(&error);
+        let pointer = error.instance_path().as_str();
+        let part = root.pointer(pointer).unwrap_or(root);
+        let keyword = pointer.trim_end_matches(|letter: char| letter.is_ascii_digit()).trim_end_matches('/');
+        let is_type = keyword.ends_with("/type") && matches!(error.kind(), ValidationErrorKind::Enum { .. });
+        let complaint = match part.as_str().filter(|_| is_type) {
+            Some(name) => format!("there is no type {part}{}", frazil_schema::suggestion(name, TYPES)),
+            None => error.masked_with("the value").to_string(),
+        };
+        let place = if pointer.is_empty() { "the schema" } else { pointer };
+        text::locate(Invalid::new(format!("{place} is not valid in draft {draft}: {complaint}")), text, root, part)
+    })
+}
+
+fn is_avro(root: &Value) -> bool {
+    match root {
+        Value::Array(branches) => branches.iter().any(is_avro),
+        _ => matches!(root["type"].as_str(), Some("record" | "enum" | "fixed")) && root["name"].is_string(),
+    }
+}
+
+/// A meta-schema offers alternatives, and the one that got furthest says what is wrong.
+fn deepest<'e>(error: &'e ValidationError<'e>) -> &'e ValidationError<'e> {
+    let ValidationErrorKind::AnyOf { context } = error.kind() else { return error };
+    let inner = context.iter().flatten().map(deepest).rev();
+    inner.max_by_key(|inner| inner.instance_path().as_str().len()).unwrap_or(error)
+}
