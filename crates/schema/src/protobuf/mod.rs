@@ -1,18 +1,27 @@
 //! Protobuf descriptors, parsed into the type model and the wire details beside it.
 
+mod built_in;
 mod described;
 mod descriptor;
+mod encoded;
+mod file;
+mod link;
 mod source;
+mod vet;
 mod wire;
 
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use base64::Engine;
+pub use built_in::is_built_in;
 pub(crate) use described::{parse_described, parsing_info};
+pub use encoded::{EncodedFiles, json_name};
+pub use file::{FileError, imports_of};
+pub use link::{Compiled, compile, without_panic};
 use prost::Message;
 use serde::Deserialize;
-pub use source::Descriptor;
+pub use source::{Descriptor, unused_messages};
 pub use wire::{Encoding, FieldWire, FreeForm, MessageWire, Presence};
 
 use self::descriptor::{EnumType, Features, FieldType, FileSet, MessageType};
@@ -32,19 +41,30 @@ impl ProtobufSchema {
     }
 }
 
-/// Parses the schema data of a PROTOBUF_NATIVE topic.
-pub fn parse_pulsar_native(data: &[u8]) -> Result<ProtobufSchema, SchemaError> {
-    #[derive(Deserialize)]
-    #[serde(rename_all = "camelCase")]
-    struct Native {
-        file_descriptor_set: String,
-        root_message_type_name: String,
+/// The schema data of a PROTOBUF_NATIVE topic.
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct PulsarNative {
+    file_descriptor_set: String,
+    pub root_message_type_name: String,
+    pub root_file_descriptor_name: Option<String>,
+}
+
+impl PulsarNative {
+    pub fn read(data: &[u8]) -> Result<Self, SchemaError> {
+        serde_json::from_slice(data)
+            .map_err(|error| SchemaError::new(format!("the PROTOBUF_NATIVE schema is malformed: {error}")))
     }
-    let native: Native = serde_json::from_slice(data)
-        .map_err(|error| SchemaError::new(format!("the PROTOBUF_NATIVE schema is malformed: {error}")))?;
-    let set = (base64::engine::general_purpose::STANDARD.decode(&native.file_descriptor_set))
-        .map_err(|error| SchemaError::new(format!("fileDescriptorSet is not base64: {error}")))?;
-    parse(&set, &native.root_message_type_name)
+
+    pub fn file_set(&self) -> Result<Vec<u8>, SchemaError> {
+        (base64::engine::general_purpose::STANDARD.decode(&self.file_descriptor_set))
+            .map_err(|error| SchemaError::new(format!("fileDescriptorSet is not base64: {error}")))
+    }
+}
+
+pub fn parse_pulsar_native(data: &[u8]) -> Result<ProtobufSchema, SchemaError> {
+    let native = PulsarNative::read(data)?;
+    parse(&native.file_set()?, &native.root_message_type_name)
 }
 
 /// Parses a serialized `FileDescriptorSet`, whose files may stand in any order.

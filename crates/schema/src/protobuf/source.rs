@@ -4,14 +4,13 @@ use std::collections::HashSet;
 use std::sync::Arc;
 
 use base64::Engine;
-use prost::Message;
-use protox::file::{ChainFileResolver, File, FileResolver, GoogleFileResolver};
+use prost::{DecodeError, Message};
 use protox::prost_reflect::prost_types::{DescriptorProto, FileDescriptorProto, FileDescriptorSet};
 
-use super::{ProtobufSchema, scoped};
+use super::encoded::{EncodedFiles, as_java_writes};
+use super::{ProtobufSchema, compile, scoped};
 use crate::files::SchemaFiles;
-use crate::nesting::too_deep;
-use crate::{MAX_NESTING, SchemaError, short_name, suggestion};
+use crate::{SchemaError, short_name, suggestion};
 
 #[derive(Debug, Clone)]
 pub struct Descriptor {
@@ -23,31 +22,25 @@ pub struct Descriptor {
 impl Descriptor {
     /// Without a name, the message is the only one in the file that no other uses.
     pub fn compile(files: Arc<dyn SchemaFiles>, file: &str, message: Option<&str>) -> Result<Self, SchemaError> {
-        let mut resolver = ChainFileResolver::new();
-        resolver.add(Resolver(files));
-        resolver.add(GoogleFileResolver::new());
-        let mut compiler = protox::Compiler::with_file_resolver(resolver);
-        // The debug form is the one that has the line and column.
-        compiler.include_imports(true).open_file(file).map_err(|error| SchemaError::new(format!("{error:?}")))?;
-        let set = compiler.file_descriptor_set();
-        let message = match (message, set.file.last()) {
-            (None, Some(file)) => only_unused_message(file)?,
-            (message, _) => message.unwrap_or_default().to_owned(),
+        let compiled = compile(file, &|name| files.read(name)).map_err(|error| SchemaError::new(error.to_string()))?;
+        let message = match message {
+            Some(message) => message.to_owned(),
+            None => only_unused_message(compiled.file.file_descriptor_proto())?,
         };
-        Self::from_file_set(&set.encode_to_vec(), &message)
+        Self::from_file_set(&compiled.file_set(), &message)
     }
 
     /// The message may be named without its package, if no other has that name.
     pub fn from_file_set(bytes: &[u8], message: &str) -> Result<Self, SchemaError> {
-        let mut set = FileDescriptorSet::decode(bytes)
-            .map_err(|error| SchemaError::new(format!("the descriptor set is malformed: {error}")))?;
+        let malformed = |error| SchemaError::new(format!("the descriptor set is malformed: {error}"));
+        let set = FileDescriptorSet::decode(bytes).map_err(malformed)?;
         let (root_file, root_message) = find_message(&set, message.trim_start_matches('.'))?;
         // The features of editions would be lost in writing the set again.
         if set.file.iter().any(|file| file.syntax() == "editions") {
             return Ok(Self { file_set: bytes.to_vec(), root_message, root_file });
         }
-        trim_as_java_does(&mut set, &root_file);
-        Ok(Self { file_set: set.encode_to_vec(), root_message, root_file })
+        let file_set = trim_as_java_does(bytes, &set, &root_file).map_err(malformed)?;
+        Ok(Self { file_set, root_message, root_file })
     }
 
     pub fn parse(&self) -> Result<ProtobufSchema, SchemaError> {
@@ -65,35 +58,6 @@ impl Descriptor {
     }
 }
 
-struct Resolver(Arc<dyn SchemaFiles>);
-
-impl FileResolver for Resolver {
-    fn open_file(&self, name: &str) -> Result<File, protox::Error> {
-        let fail = |error: SchemaError| protox::Error::new(Plainly(error));
-        let text = self.0.read(name).map_err(fail)?.ok_or_else(|| protox::Error::file_not_found(name))?;
-        // The parser recurses without a limit.
-        let depths = text.bytes().scan(0_usize, |depth, byte| {
-            *depth = (*depth + usize::from(byte == b'{')).saturating_sub(usize::from(byte == b'}'));
-            Some(*depth)
-        });
-        if depths.max() > Some(MAX_NESTING) {
-            return Err(fail(too_deep()));
-        }
-        File::from_source(name, &text)
-    }
-}
-
-/// An error whose debug form is its message.
-#[derive(thiserror::Error)]
-#[error("{0}")]
-struct Plainly(SchemaError);
-
-impl std::fmt::Debug for Plainly {
-    fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        write!(out, "{self}")
-    }
-}
-
 /// Every message under `scope`, nested ones too, by its full name.
 fn messages_in<'a>(scope: &str, messages: &'a [DescriptorProto]) -> Vec<(String, &'a DescriptorProto)> {
     let with_nested = |message: &'a DescriptorProto| {
@@ -104,14 +68,20 @@ fn messages_in<'a>(scope: &str, messages: &'a [DescriptorProto]) -> Vec<(String,
     messages.iter().flat_map(with_nested).collect()
 }
 
-fn only_unused_message(file: &FileDescriptorProto) -> Result<String, SchemaError> {
-    let all = messages_in(file.package(), &file.message_type);
-    let is_used = |name: &String| {
-        let mut others = all.iter().filter(|(user, _)| user != name && !user.starts_with(&format!("{name}.")));
-        others.any(|(_, user)| user.field.iter().any(|field| field.type_name().trim_start_matches('.') == name))
-    };
+/// The full names of a file's top-level messages that no other message in it uses.
+pub fn unused_messages(file: &FileDescriptorProto) -> Vec<String> {
+    let mut used = HashSet::new();
+    for top in file.message_type.chunks(1) {
+        let inside = messages_in(file.package(), top);
+        let types = inside.iter().flat_map(|(_, message)| &message.field).map(|field| field.type_name());
+        used.extend(types.map(|name| name.trim_start_matches('.')).filter(|name| *name != inside[0].0));
+    }
     let top_level = file.message_type.iter().map(|message| scoped(file.package(), message.name()));
-    match &top_level.filter(|name| !is_used(name)).collect::<Vec<_>>()[..] {
+    top_level.filter(|name| !used.contains(name.as_str())).collect()
+}
+
+fn only_unused_message(file: &FileDescriptorProto) -> Result<String, SchemaError> {
+    match &unused_messages(file)[..] {
         [only] => Ok(only.clone()),
         [] => Err(SchemaError::new(format!(
             "{} has no message that stands alone; name one as protobuf:Name",
@@ -148,11 +118,7 @@ fn find_message(set: &FileDescriptorSet, wanted: &str) -> Result<(String, String
 }
 
 /// A broker compares these schemas byte by byte, so anything that Java's classes leave out would make a new version.
-fn trim_as_java_does(set: &mut FileDescriptorSet, root_file: &str) {
-    fn drop_json_names(message: &mut DescriptorProto) {
-        message.field.iter_mut().for_each(|field| field.json_name = None);
-        message.nested_type.iter_mut().for_each(drop_json_names);
-    }
+fn trim_as_java_does(bytes: &[u8], set: &FileDescriptorSet, root_file: &str) -> Result<Vec<u8>, DecodeError> {
     let (mut needed, mut to_visit) = (HashSet::new(), vec![root_file.to_owned()]);
     while let Some(name) = to_visit.pop() {
         let imports = set.file.iter().filter(|file| file.name() == name).flat_map(|file| file.dependency.clone());
@@ -160,9 +126,7 @@ fn trim_as_java_does(set: &mut FileDescriptorSet, root_file: &str) {
             to_visit.extend(imports);
         }
     }
-    set.file.retain(|file| needed.contains(file.name()));
-    for file in &mut set.file {
-        file.source_code_info = None;
-        file.message_type.iter_mut().for_each(drop_json_names);
-    }
+    let files = EncodedFiles::decode(bytes)?.files.into_iter().zip(&set.file);
+    let files = files.filter(|(_, file)| needed.contains(file.name())).map(|(bytes, _)| as_java_writes(&bytes));
+    Ok(EncodedFiles { files: files.collect::<Result<_, _>>()? }.encode_to_vec())
 }
