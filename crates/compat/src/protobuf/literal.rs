@@ -11,7 +11,10 @@ pub(super) fn options(options: &DynamicMessage) -> Vec<String> {
     let own = options.fields().map(|(field, value)| (field.name().to_owned(), field.kind(), value));
     let custom = options.extensions().map(|(field, value)| (format!("({})", field.full_name()), field.kind(), value));
     let set = |(name, kind, value): (String, Kind, &Value)| {
-        literals(value, &kind).into_iter().map(move |value| format!("{name} = {value}"))
+        let is_float = matches!(kind, Kind::Float | Kind::Double);
+        // protox takes `inf` only as a default or inside braces.
+        let spelled = move |value: String| if is_float { value.replace("inf", "1e999") } else { value };
+        literals(value, &kind).into_iter().map(move |value| format!("{name} = {}", spelled(value)))
     };
     own.chain(custom).flat_map(set).collect()
 }

@@ -1,9 +1,13 @@
 //! Protobuf schemas: one file, with its imports.
 
+mod example;
 mod literal;
 mod names;
 mod print;
 mod pulsar;
+mod rules;
+#[cfg(test)]
+mod tests;
 mod tree;
 
 use std::collections::HashMap;
@@ -63,8 +67,8 @@ impl Schema {
         tree::Tree::of(&self.0.file).nodes(&self.0.comments)
     }
 
-    pub fn reads(&self, _writer: &Self, _reading: Reading) -> Findings {
-        unimplemented!()
+    pub fn reads(&self, writer: &Self, reading: Reading) -> Findings {
+        rules::compare(&self.0.file, &writer.0.file, reading)
     }
 
     pub fn to_pulsar(&self, message: Option<&str>) -> Result<SchemaInfo, Invalid> {
