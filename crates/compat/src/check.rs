@@ -6,7 +6,7 @@ use crate::definition::Parsed;
 use crate::{Definition, Direction, Finding, Mode, Report};
 
 /// More than this would bury the first ones.
-const MAX_FINDINGS: usize = 20;
+pub(crate) const MAX_FINDINGS: usize = 20;
 const TIME_FOR_EXAMPLES: Duration = Duration::from_millis(500);
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -70,9 +70,14 @@ pub fn check(earlier: &[Earlier<'_>], new: &Definition, rules: Rules) -> Report 
 
 /// What holds against many versions is said once, of the newest.
 fn add(all: &mut Vec<Finding>, finding: Finding) {
-    let key = |finding: &Finding| (finding.field.clone(), finding.reason.clone());
-    if all.len() < MAX_FINDINGS && all.iter().all(|known| key(known) != key(&finding)) {
-        all.push(finding);
+    let has_room = all.len() < MAX_FINDINGS;
+    match all.iter_mut().find(|known| known.field == finding.field && known.reason == finding.reason) {
+        // Only one direction may have a record to show.
+        Some(known) if known.against == finding.against && known.example.is_none() && finding.example.is_some() => {
+            *known = finding;
+        }
+        None if has_room => all.push(finding),
+        _ => {}
     }
 }
 

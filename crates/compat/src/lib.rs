@@ -12,6 +12,7 @@ mod diff;
 mod fields;
 mod json;
 mod mode;
+mod pairing;
 mod protobuf;
 mod report;
 mod source;

@@ -44,6 +44,7 @@ fn execute(command: Command, terminal: &Terminal) -> Result<(), Error> {
         Command::Check { job, schema } => block_on(1, commands::check(&job.load()?, schema.as_deref())),
         Command::Produce(produce) => block_on(0, commands::produce(&produce)),
         Command::Consume(consume) => block_on(0, commands::consume(&consume)),
+        Command::Schema(SchemaCommand::Check(check)) => commands::check_schema(&check),
         Command::Schema(SchemaCommand::Infer(infer)) => block_on(1, commands::infer_schema(&infer.job()?, infer.json)),
         Command::Table(TableCommand::Show { place, json }) => block_on(1, commands::show_table(&place, json)),
         Command::Table(TableCommand::Head { place, rows, json }) => block_on(1, commands::head(&place, rows, json)),

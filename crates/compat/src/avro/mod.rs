@@ -1,10 +1,14 @@
 //! Avro: schemas with everything that their authors wrote, and the specification's rules of resolution.
 
 mod defaults;
+mod example;
+mod findings;
 mod json;
 mod model;
 mod parse;
 mod print;
+mod resolution;
+mod sample;
 mod survey;
 mod tree;
 
@@ -37,8 +41,8 @@ impl Schema {
         tree::Tree::of(self).nodes
     }
 
-    pub fn reads(&self, _writer: &Self, _reading: Reading) -> Findings {
-        unimplemented!()
+    pub fn reads(&self, writer: &Self, reading: Reading) -> Findings {
+        findings::findings(self, writer, reading)
     }
 
     pub fn to_pulsar(&self) -> Result<SchemaInfo, Invalid> {

@@ -3,6 +3,7 @@
 mod catalog;
 mod maintain;
 mod messages;
+mod schema;
 mod security;
 mod sync;
 
@@ -10,13 +11,13 @@ use std::path::{Path, PathBuf};
 
 use clap::{Args, Parser, Subcommand};
 use frazil_engine::Error;
-use frazil_engine::job::{self, ConsoleOptions, Feed, GapName, Job, PayloadFormat, Sink};
+use frazil_engine::job::{self, GapName, Job};
 use frazil_table::catalog::Service;
 pub use maintain::Maintain;
 pub use messages::{Consume, Produce, Types};
+pub use schema::{CheckSchema, SchemaCommand};
 
 use self::catalog::CatalogFlags;
-use self::security::SecurityFlags;
 use self::sync::Sync;
 use crate::show::{catalog_words, shell_word};
 use crate::terminal::LogFormat;
@@ -74,32 +75,6 @@ pub enum Command {
     /// Look at a table's dead letters
     #[command(subcommand)]
     Dlt(DltCommand),
-}
-
-#[derive(Debug, Subcommand)]
-pub enum SchemaCommand {
-    /// Print a job's schema block for a topic of JSON, from its first messages
-    Infer(Infer),
-}
-
-#[derive(Debug, Args)]
-pub struct Infer {
-    /// pulsar://HOST:6650/TOPIC, or pulsar://HOST:6650/TENANT/NAMESPACE/TOPIC
-    url: String,
-    /// Print a JSON Schema instead
-    #[arg(long)]
-    pub json: bool,
-    #[command(flatten)]
-    security: SecurityFlags,
-}
-
-impl Infer {
-    pub fn job(&self) -> Result<Job, Error> {
-        let mut feed = Feed::from_url(&self.url, Sink::Console(ConsoleOptions::default()))?;
-        feed.source.security = self.security.load(&feed.source.service_url)?;
-        feed.decoding.format = Some(PayloadFormat::Json);
-        Ok(Job::new(vec![feed]))
-    }
 }
 
 #[derive(Debug, Args)]
