@@ -10,6 +10,8 @@ mod print;
 mod resolution;
 mod sample;
 mod survey;
+#[cfg(test)]
+mod tests;
 mod tree;
 
 use frazil_schema::pulsar::{SchemaInfo, SchemaType};
