@@ -49,7 +49,7 @@ impl Trial {
         let mut sampler = Sampler::new(&self.writer);
         let bytes = self.written.write(sampler.along(&self.writer.root, way, wish)?)?;
         let written = self.written.read(&bytes).ok()?;
-        let record = self.written.json(&written)?;
+        let record = serde_json::from_str(&self.written.json(&written)?).ok()?;
 
         let mut narrowed = Schema::of(Type::Null);
         let mut place = &self.reader.root;
@@ -122,7 +122,7 @@ fn misreading(ty: &Type, bare: Value, written: &Value) -> Option<String> {
     if keeps_its_type && as_written().as_ref() == Some(&read) {
         return None;
     }
-    Some(format!("the reader sees {}", reader.json(&read)?))
+    Some(format!("the reader sees {}", model::clipped(&reader.json(&read)?, 200)))
 }
 
 /// The one value that a narrowed reader gets.
@@ -172,9 +172,9 @@ impl Wrapped {
         self.0.read(bytes.into(), &mut Scratch::default())
     }
 
-    fn json(&self, wrapped: &Value) -> Option<serde_json::Value> {
+    fn json(&self, wrapped: &Value) -> Option<String> {
         let mut text = Vec::new();
         self.0.write_json(wrapped, &mut text).ok().filter(|()| text.len() <= MAX_RECORD_BYTES)?;
-        Some(serde_json::from_slice::<serde_json::Value>(&text).ok()?.get_mut(Self::FIELD)?.take())
+        Some(std::str::from_utf8(&text).ok()?.split_once(':')?.1.strip_suffix('}')?.to_owned())
     }
 }

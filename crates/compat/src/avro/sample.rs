@@ -99,7 +99,10 @@ fn wished(ty: &Type, wish: Wish) -> Option<Value> {
     Some(match (wish, ty) {
         (Wish::Symbol(symbol), _) => symbol.into(),
         (Wish::Large, Type::Long) => Value::Integer(3_000_000_000),
-        (Wish::Large, Type::Decimal(decimal)) => digits(decimal, &"9".repeat(decimal.precision as usize)),
+        (Wish::Large, Type::Decimal(decimal)) => {
+            // A report's JSON keeps only a few significant digits.
+            digits(decimal, &format!("9{}", "0".repeat(decimal.precision as usize - 1)))
+        }
         (Wish::Inexact(bits), Type::Int | Type::Long) => Value::Integer((1 << bits) + 1),
         (Wish::NotText, Type::Bytes) => Value::Bytes(vec![0xff]),
         _ => return None,

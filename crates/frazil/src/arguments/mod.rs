@@ -18,6 +18,7 @@ pub use messages::{Consume, Produce, Types};
 pub use schema::{CheckSchema, SchemaCommand};
 
 use self::catalog::CatalogFlags;
+use self::security::SecurityFlags;
 use self::sync::Sync;
 use crate::show::{catalog_words, shell_word};
 use crate::terminal::LogFormat;

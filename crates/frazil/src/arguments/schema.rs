@@ -7,7 +7,7 @@ use frazil_compat::Mode;
 use frazil_engine::Error;
 use frazil_engine::job::{ConsoleOptions, Feed, Job, PayloadFormat, Sink};
 
-use super::security::SecurityFlags;
+use super::SecurityFlags;
 
 #[derive(Debug, Subcommand)]
 pub enum SchemaCommand {

@@ -45,7 +45,7 @@ fn real_schemas_print_to_a_fixed_point_and_read_themselves() {
         assert_eq!(parse(schema.normalized()).normalized(), schema.normalized());
         let resolved = schema.rendered("resolved").unwrap();
         assert_eq!(parsed(&resolved).printed(), resolved);
-        frazil_schema::pulsar::message_type(&schema.to_pulsar(None).unwrap()).unwrap();
+        frazil_schema::avro::parse(resolved.as_bytes(), frazil_schema::avro::Payload::Avro).unwrap();
         let found = found(&schema, &parsed(&resolved), Direction::Backward);
         assert_eq!((found.problems, found.warnings), (vec![], vec![]));
     }

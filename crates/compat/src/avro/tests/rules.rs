@@ -63,8 +63,8 @@ fn a_warning_is_said_once_and_shows_the_misreading() {
             r#"logical-type x {"x":"2024-10-04T00:00:00Z"} the reader sees "1970-01-21T00:00:00Z""#,
         ),
         (json!("string"), logical("string", "uuid"), Mode::Full, r#"logical-type x {"x":"a"} the reader fails"#),
-        (decimal(9, 2), decimal(9, 4), Mode::Full, r#"decimal-scale x {"x":"12.34"} the reader sees "0.1234""#),
-        (decimal(3, 1), decimal(4, 1), Mode::Full, r#"decimal-precision x {"x":"999.9"} the reader fails"#),
+        (decimal(9, 2), decimal(9, 4), Mode::Full, r#"decimal-scale x {"x":12.34} the reader sees 0.1234"#),
+        (decimal(3, 1), decimal(4, 1), Mode::Full, r#"decimal-precision x {"x":900.0} the reader fails"#),
         (json!("int"), json!("float"), Mode::Backward, r#"lossy-promotion x {"x":16777217} the reader sees 16777216"#),
         (
             json!("long"),
