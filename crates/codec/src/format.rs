@@ -3,6 +3,7 @@
 use std::sync::{Arc, OnceLock};
 
 use frazil_columns::Projection;
+use frazil_schema::external::Frame;
 use frazil_schema::protobuf::ProtobufSchema;
 use frazil_schema::value::FieldName;
 use frazil_schema::{KeyValueEncoding, MessageType, RecordId, Schema, SchemaError, Type, Value, WindowLayout, Wire};
@@ -39,6 +40,7 @@ pub(crate) enum Encoding {
     Csv,
     Delimited(Option<String>),
     Xml { root: String },
+    Framed(Frame, Format),
     Optional(Format),
     Pair([Format; 2], KeyValueEncoding),
     Window(Format, WindowLayout),
@@ -74,6 +76,7 @@ impl Format {
             Wire::Csv => Encoding::Csv,
             Wire::Delimited(delimiter) => Encoding::Delimited(delimiter),
             Wire::Xml { root } => Encoding::Xml { root },
+            Wire::Framed { frame, data } => Encoding::Framed(frame, Self::new(*data)?),
             Wire::Optional(inner) => Encoding::Optional(Self::new(*inner)?),
             Wire::Pair { halves, encoding } => {
                 let [key, value] = *halves;
@@ -173,6 +176,17 @@ impl Format {
     }
 }
 
+#[inline]
+fn unframe<'a>(frame: &Frame, data: &Format, payload: &'a [u8]) -> Decoded<&'a [u8]> {
+    match payload.strip_prefix(&frame.bytes[..]) {
+        Some(rest) if frame.is_in_payload => Ok(rest),
+        None if frame.is_in_payload => Err(FaultKind::Malformed.because("it does not begin with its schema's id")),
+        // Avro's data may begin with the very same bytes.
+        Some(rest) if data.check(payload.into(), &mut Scratch::default()).is_err() => Ok(rest),
+        _ => Ok(payload),
+    }
+}
+
 pub(crate) struct Message<'a> {
     format: &'a Format,
     pub parts: Parts<'a>,
@@ -226,6 +240,9 @@ impl Readable for Message<'_> {
                 delimited::read(schema, delimiter.as_deref(), bytes, self.scratch, sink, at)
             }
             (Encoding::Xml { .. }, Some(bytes)) => xml::read(schema, bytes, self.scratch, sink, at),
+            (Encoding::Framed(frame, data), Some(bytes)) => {
+                self.read_part(data, unframe(frame, data, bytes)?, sink, at)
+            }
             (Encoding::Optional(inner), bytes) => self.read_optional_part(inner, bytes, sink, at),
             (Encoding::Window(key, layout), Some(bytes)) => window::read(&mut self, key, *layout, bytes, sink, at),
         }

@@ -46,7 +46,10 @@ impl<'a> Leaf<'a> {
         let text = whole_text.trim();
         Ok(match ty {
             Type::String(TextForm::Plain) => Self::Text(whole_text.into()),
-            Type::String(TextForm::Number) => with_number(text, |_| Ok(Self::Text(text.into())))?,
+            Type::String(TextForm::Instant) => Self::Timestamp(timestamp_from_text(text, true)?, true),
+            Type::String(TextForm::Number | TextForm::ScaledDecimal) => {
+                with_number(text, |_| Ok(Self::Text(text.into())))?
+            }
             Type::Null if text.is_empty() => Self::Null,
             Type::Boolean if text == "1" || text.eq_ignore_ascii_case("true") => Self::Boolean(true),
             Type::Boolean if text == "0" || text.eq_ignore_ascii_case("false") => Self::Boolean(false),

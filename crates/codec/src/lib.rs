@@ -7,6 +7,7 @@
 
 mod avro;
 mod charset;
+mod connect;
 mod csv;
 mod cursor;
 mod decoder;
@@ -34,7 +35,8 @@ pub use decoder::{Decoder, Extra, Setback, Tally};
 pub use fault::{Fault, FaultKind, excerpt};
 pub use format::{Format, Parts};
 pub use json::{
-    Change, Sightings, canal_changes, is_json_object, json_documents, json_items, schema_of_columns, select_json,
+    Change, Sightings, canal_changes, debezium_changes, embedded_schema, is_json_object, json_documents, json_items,
+    schema_of_columns, select_json,
 };
 pub use leaf::value_of_text;
 pub use lenient::check_lenient;

@@ -1,6 +1,6 @@
 //! The columns that a writer's schema asks for.
 
-use frazil_schema::{Container, Field, MAX_NESTING, RecordId, Schema, Type};
+use frazil_schema::{Container, Field, MAX_NESTING, RecordId, Schema, TextForm, Type};
 
 use crate::wanted_variants::Marks;
 use crate::{MAX_COLUMNS, Misfit, NewerTypes, Primitive, VariantForm};
@@ -172,6 +172,7 @@ pub(crate) fn primitive_of(ty: &Type) -> Option<Primitive> {
         Type::UnsignedLong => Primitive::Decimal { precision: 20, scale: 0 },
         Type::Float => Primitive::Float,
         Type::Double => Primitive::Double,
+        Type::String(TextForm::Instant) => Primitive::TimestampTz,
         Type::Null | Type::String(_) | Type::Enum(_) => Primitive::String,
         Type::Bytes | Type::Fixed { size: 0, .. } => Primitive::Binary,
         Type::Fixed { size, .. } => Primitive::Fixed(*size),

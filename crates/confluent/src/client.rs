@@ -112,7 +112,8 @@ impl Client {
             }
             bytes.extend_from_slice(&chunk);
         }
-        interpret(base, answer.status(), &bytes, presented).map_err(|error| Failure { error, may_have_arrived: true })
+        interpret(base, path, answer.status(), &bytes, presented)
+            .map_err(|error| Failure { error, may_have_arrived: true })
     }
 
     /// Made anew, for certificates that have been replaced. Requests are few.
@@ -154,7 +155,7 @@ impl fmt::Display for Client {
     }
 }
 
-fn interpret(base: &str, status: StatusCode, bytes: &[u8], presented: &Presented) -> Result<Value, Error> {
+fn interpret(base: &str, path: &str, status: StatusCode, bytes: &[u8], presented: &Presented) -> Result<Value, Error> {
     let parsed = if bytes.is_empty() { Ok(Value::Null) } else { serde_json::from_slice(bytes) };
     let body = match parsed {
         Ok(body) if status.is_success() => return Ok(body),
@@ -173,7 +174,7 @@ fn interpret(base: &str, status: StatusCode, bytes: &[u8], presented: &Presented
         200..=299 => (ErrorKind::Unavailable, "answered with something that is not JSON".to_owned()),
         300..=399 => (ErrorKind::Refused, format!("{answered}; give the URL that it redirects to")),
         401 => (ErrorKind::Denied, presented.credentials.rejection().to_owned()),
-        403 => (ErrorKind::Denied, "does not permit the request with these credentials (403)".to_owned()),
+        403 => (ErrorKind::Denied, format!("does not permit {path} with these credentials (403)")),
         404 if is_a_registrys_miss => (ErrorKind::NotFound, answered),
         404 => (ErrorKind::Refused, format!("{answered}; check its URL")),
         408 | 429 | 500 | 502.. => (ErrorKind::Unavailable, answered),

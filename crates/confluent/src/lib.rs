@@ -5,9 +5,18 @@
 
 mod client;
 mod error;
+mod frame;
+mod register;
+mod registered;
+mod schemas;
 mod settings;
+mod subjects;
 
 pub use client::{Client, encode_segment};
 pub use error::{Error, ErrorKind};
+pub use frame::{HEADERS, SchemaId, pulsar_id, pulsar_pair_id, split_pulsar_id};
+pub use register::Draft;
+pub use registered::{Placement, Registered};
 pub use reqwest::Method;
 pub use settings::Settings;
+pub use subjects::Subjects;

@@ -14,6 +14,7 @@ const HEADER_ROOM: usize = 1024;
 pub struct Client {
     pub(crate) raw: Arc<raw::Client>,
     pub(crate) max_message_bytes: usize,
+    pub(crate) registry: Option<frazil_confluent::Client>,
 }
 
 impl Client {
@@ -31,7 +32,7 @@ impl Client {
         // Each consumer's own buffer limits what it holds.
         let raw = raw::Client::new(url, security, ReceiveBudget::new(usize::MAX / 2));
         let max_message_bytes = raw.max_message_bytes().await?.saturating_sub(HEADER_ROOM);
-        Ok(Self { max_message_bytes, raw: Arc::new(raw) })
+        Ok(Self { max_message_bytes, raw: Arc::new(raw), registry: None })
     }
 
     /// Starts to set up a producer. Creating it registers the schema with the topic.

@@ -79,6 +79,22 @@ impl From<Fault> for Error {
 }
 
 #[doc(hidden)]
+impl From<frazil_confluent::Error> for Error {
+    fn from(error: frazil_confluent::Error) -> Self {
+        use frazil_confluent::ErrorKind as Theirs;
+        let kind = match (error.kind(), error.status()) {
+            (_, Some(409)) => ErrorKind::IncompatibleSchema,
+            (Theirs::Schema, _) | (_, Some(422)) => ErrorKind::Schema,
+            (Theirs::Invalid | Theirs::Refused, _) => ErrorKind::Invalid,
+            (Theirs::Unavailable, _) => ErrorKind::Unavailable,
+            (Theirs::Denied, _) => ErrorKind::Denied,
+            (Theirs::NotFound, _) => ErrorKind::NotFound,
+        };
+        kind.because(error)
+    }
+}
+
+#[doc(hidden)]
 impl From<raw::Error> for Error {
     fn from(error: raw::Error) -> Self {
         let kind = match (&error, error.refusal()) {

@@ -29,6 +29,7 @@
 mod client;
 mod consumer;
 mod error;
+mod external;
 mod link;
 mod message_id;
 mod producer;
@@ -40,6 +41,7 @@ mod security;
 pub use client::Client;
 pub use consumer::{Consumer, ConsumerBuilder, InitialPosition, Message, SubscriptionType};
 pub use error::{Error, ErrorKind};
+pub use external::SchemaRegistry;
 pub use frazil_derive::Described;
 #[doc(inline)]
 pub use frazil_schema::pulsar::{SchemaInfo, SchemaType};

@@ -4,7 +4,9 @@
 #![doc(hidden)]
 
 pub mod avro;
+pub mod connect;
 mod error;
+pub mod external;
 pub mod files;
 pub mod json_schema;
 pub mod language;

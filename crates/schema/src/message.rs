@@ -3,6 +3,7 @@
 use std::mem::discriminant;
 use std::sync::Arc;
 
+use crate::external::Frame;
 use crate::protobuf::ProtobufSchema;
 use crate::{Field, Record, Schema, Type};
 
@@ -39,6 +40,11 @@ pub enum Wire {
         halves: Box<[MessageType; 2]>,
         encoding: KeyValueEncoding,
     },
+    /// Data behind the id of its schema.
+    Framed {
+        frame: Frame,
+        data: Box<MessageType>,
+    },
     /// A key as Kafka Streams writes it, with its window behind it.
     Window {
         key: Box<MessageType>,
@@ -61,6 +67,8 @@ pub enum JsonDialect {
     Plain,
     /// As SeaTunnel reads it: numbers may be quoted, any value fits a string, and dates have several forms.
     Lenient,
+    /// As Kafka Connect writes it: times are counts, and a decimal in quotes is its unscaled bytes in base64.
+    Connect,
 }
 
 /// A JSON Schema that the values at one place in a message must satisfy.
@@ -141,7 +149,8 @@ impl MessageType {
         let (own_root, other_root) = (self.schema.root.present(), other.schema.root.present());
         match (&self.wire, &other.wire, own_root, other_root) {
             (Wire::Plain { .. }, _, Type::Bytes, _) | (_, Wire::Plain { .. }, _, Type::Bytes) => true,
-            (Wire::Optional(inner), ..) => inner.is_encoded_like(other),
+            (Wire::Optional(inner) | Wire::Framed { data: inner, .. }, ..) => inner.is_encoded_like(other),
+            (_, Wire::Framed { data, .. }, ..) => self.is_encoded_like(data),
             (Wire::Pair { halves, .. }, Wire::Pair { halves: others, .. }, ..) => {
                 halves.iter().zip(others.iter()).all(|(half, other)| half.is_encoded_like(other))
             }

@@ -234,6 +234,10 @@ pub enum TextForm {
     Plain,
     /// Java's BigDecimal and BigInteger, which a JSON payload holds as a bare number.
     Number,
+    /// An instant in ISO 8601, whose column is a timestamp.
+    Instant,
+    /// A decimal number that travels as a record of its scale and its unscaled bytes.
+    ScaledDecimal,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]

@@ -4,11 +4,12 @@ mod direct;
 mod skip;
 
 pub(crate) use direct::read_directly;
-use frazil_schema::{Enum, RecordId, Schema, TimeUnit, Type};
+use frazil_schema::{Enum, RecordId, Schema, TextForm, Type};
 
+use crate::connect::scaled_text;
 use crate::cursor::Cursor;
 use crate::fault::{Decoded, Fault, FaultKind, deeper};
-use crate::leaf::Leaf;
+use crate::leaf::{Leaf, timestamp_from_text};
 use crate::scalar::{Moment, Text, UNSIGNED, Unscaled, in_range, narrow, parse_uuid, time_of_day};
 use crate::sink::{Readable, Sink};
 
@@ -28,12 +29,6 @@ impl Readable for AvroMessage<'_> {
             left => Err(FaultKind::TrailingBytes.because(format_args!("{left} bytes are left after the last field"))),
         }
     }
-}
-
-/// Avro has no time of day in nanoseconds.
-#[inline]
-pub(crate) fn avro_time_unit(unit: TimeUnit) -> TimeUnit {
-    if unit == TimeUnit::Nanos { TimeUnit::Micros } else { unit }
 }
 
 #[cold]
@@ -59,7 +54,7 @@ impl<'a> Reader<'a> {
     #[inline(always)]
     fn value<S: Sink>(&mut self, ty: &Type, sink: &mut S, at: S::Place, depth: usize) -> Decoded {
         match ty {
-            Type::String(_) => sink.text(at, Text::checked(self.bytes()?)?),
+            Type::String(TextForm::Plain) => sink.text(at, Text::checked(self.bytes()?)?),
             Type::Long => sink.integer(at, self.input.zigzag()?),
             _ => return self.other_value(ty, sink, at, depth),
         }
@@ -75,6 +70,12 @@ impl<'a> Reader<'a> {
             Type::Long => sink.integer(at, self.input.zigzag()?),
             Type::Float => sink.float(at, f32::from_le_bytes(self.input.array()?)),
             Type::Double => sink.double(at, f64::from_le_bytes(self.input.array()?)),
+            Type::String(TextForm::Instant) => {
+                sink.timestamp(at, timestamp_from_text(Text::checked(self.bytes()?)?.as_str(), true)?, true)?
+            }
+            Type::String(TextForm::ScaledDecimal) => {
+                sink.text(at, scaled_text(self.input.zigzag()?, self.bytes()?)?.as_str().into())
+            }
             Type::String(_) => sink.text(at, Text::checked(self.bytes()?)?),
             Type::Bytes => sink.bytes(at, self.bytes()?),
             Type::Fixed { size, .. } => sink.bytes(at, self.input.take(*size as u64)?),
@@ -88,7 +89,7 @@ impl<'a> Reader<'a> {
                 sink.decimal(at, Unscaled::from_bytes(bytes, decimal)?, decimal.scale);
             }
             Type::Date => sink.date(at, narrow(self.input.zigzag()?)?)?,
-            Type::Time(unit) => sink.time(at, time_of_day(self.input.zigzag()?, avro_time_unit(*unit))?)?,
+            Type::Time(unit) => sink.time(at, time_of_day(self.input.zigzag()?, *unit)?)?,
             Type::Timestamp { unit, zoned } => {
                 sink.timestamp(at, Moment::from_count(self.input.zigzag()?, *unit), *zoned)?
             }

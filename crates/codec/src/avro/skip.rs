@@ -1,6 +1,6 @@
 //! Moving past a value that is left out, without looking into it.
 
-use frazil_schema::{Decimal, Type};
+use frazil_schema::{Decimal, TextForm, Type};
 
 use super::{Reader, no_such_branch};
 use crate::fault::{Decoded, deeper};
@@ -9,7 +9,7 @@ impl Reader<'_> {
     #[inline(always)]
     pub(super) fn skip(&mut self, ty: &Type, depth: usize) -> Decoded {
         match ty {
-            Type::String(_) => self.bytes().map(drop),
+            Type::String(TextForm::Plain) => self.bytes().map(drop),
             Type::Long | Type::Int | Type::Enum(_) | Type::Timestamp { .. } => self.input.varint().map(drop),
             _ => self.skip_other(ty, depth),
         }
@@ -23,6 +23,7 @@ impl Reader<'_> {
             Type::Double => 8,
             Type::Uuid { binary: true } => 16,
             Type::Fixed { size, .. } | Type::Decimal(Decimal { fixed_size: Some(size), .. }) => *size,
+            Type::String(TextForm::ScaledDecimal) => return self.input.varint().and_then(|_| self.bytes()).map(drop),
             Type::String(_) | Type::Bytes | Type::Uuid { .. } | Type::Decimal(_) | Type::UnsignedLong => {
                 return self.bytes().map(drop);
             }

@@ -2,7 +2,7 @@
 //!
 //! A message is one event as Canal writes it, or a list of events as Pulsar's Canal connector wraps them.
 
-use super::tokens::Tokens;
+use super::members::{Members, find, items, members, text};
 use crate::fault::{Decoded, Fault, FaultKind, excerpt};
 
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -11,9 +11,6 @@ pub struct Change {
     pub kind: &'static str,
     pub row: Vec<u8>,
 }
-
-/// Names, and values as they were written.
-type Members<'a> = Vec<(String, &'a [u8])>;
 
 /// None for an event that changes no row, such as `ALTER`.
 pub fn canal_changes(message: &[u8]) -> Result<Vec<Change>, Fault> {
@@ -95,33 +92,6 @@ fn flat_rows(list: &[u8]) -> Decoded<Vec<Members<'_>>> {
         }
     }
     Ok(rows)
-}
-
-/// None for null too.
-fn find<'a>(members: &Members<'a>, name: &str) -> Option<&'a [u8]> {
-    members.iter().find(|(known, value)| known == name && *value != b"null").map(|(_, value)| *value)
-}
-
-fn text(json: &[u8]) -> Decoded<String> {
-    Ok(Tokens::new(json).string(&mut Vec::new())?.as_str().to_owned())
-}
-
-fn members(json: &[u8]) -> Decoded<Members<'_>> {
-    parts(json, b'{', |tokens| Ok((tokens.key(&mut Vec::new())?.as_str().to_owned(), tokens.take(&mut Vec::new(), 1)?)))
-}
-
-fn items(json: &[u8]) -> Decoded<Vec<&[u8]>> {
-    parts(json, b'[', |tokens| tokens.take(&mut Vec::new(), 1))
-}
-
-fn parts<'a, T>(json: &'a [u8], bracket: u8, read: impl Fn(&mut Tokens<'a>) -> Decoded<T>) -> Decoded<Vec<T>> {
-    let (mut tokens, mut parts) = (Tokens::new(json), Vec::new());
-    let mut more = tokens.open(bracket)?;
-    while more {
-        parts.push(read(&mut tokens)?);
-        more = tokens.more(bracket)?;
-    }
-    tokens.end().map(|()| parts)
 }
 
 fn object(row: &Members) -> Vec<u8> {

@@ -5,8 +5,10 @@ mod calendar;
 mod canal;
 mod coerce;
 mod constraints;
+mod debezium;
 mod inferred;
 mod keys;
+mod members;
 mod number;
 mod select;
 mod tokens;
@@ -17,6 +19,7 @@ pub use any::{json_documents, json_items};
 use base64::Engine;
 pub use canal::{Change, canal_changes};
 pub(crate) use constraints::Validator;
+pub use debezium::{debezium_changes, embedded_schema};
 use frazil_schema::{Enum, Field, JsonDialect, RecordId, TextForm, Type};
 pub use inferred::{Sightings, is_json_object, schema_of_columns};
 pub(crate) use keys::JsonSchema;
@@ -27,7 +30,7 @@ use self::any::AnyValue;
 use self::keys::RecordKeys;
 use self::tokens::Tokens;
 use crate::fault::{Decoded, FaultKind, deeper, excerpt};
-use crate::leaf::{Leaf, not_a_symbol};
+use crate::leaf::{Leaf, not_a_symbol, timestamp_from_text};
 use crate::scalar::{Text, UNSIGNED, Unscaled, in_range, narrow, parse_uuid};
 use crate::scratch::Scratch;
 use crate::sink::{Readable, Sink};
@@ -123,10 +126,19 @@ impl<'a> Reader<'a> {
             Type::String(TextForm::Number) if tokens.at_number() => {
                 sink.text(at, Text::ascii(tokens.number("a number")?.text))
             }
+            Type::String(TextForm::Instant) => {
+                sink.timestamp(at, timestamp_from_text(tokens.string(unescaped)?.as_str(), true)?, true)?
+            }
+            Type::String(TextForm::ScaledDecimal) => {
+                sink.text(at, debezium::scaled_decimal(tokens.take(unescaped, depth)?)?.as_str().into())
+            }
             Type::String(_) => sink.text(at, tokens.string(unescaped)?),
             Type::Bytes => sink.bytes(at, self.bytes()?),
             Type::Fixed { .. } => Leaf::bytes(ty, self.bytes()?.into())?.read_into(sink, at)?,
             Type::Uuid { .. } => sink.uuid(at, parse_uuid(tokens.string(unescaped)?.bytes())?),
+            Type::Decimal(decimal) if self.schema.dialect == JsonDialect::Connect && tokens.peek() == b'"' => {
+                sink.decimal(at, Unscaled::from_bytes(self.bytes()?, decimal)?, decimal.scale)
+            }
             Type::Decimal(decimal) => sink.decimal(at, self.decimal_number()?.to_decimal(decimal)?, decimal.scale),
             Type::Date => sink.date(at, calendar::date(tokens, unescaped)?)?,
             Type::Time(unit) => sink.time(at, calendar::time(tokens, unescaped, *unit)?)?,

@@ -1,9 +1,9 @@
 //! Avro's binary encoding.
 
-use frazil_schema::{Type, Value};
+use frazil_schema::{TextForm, Type, Value};
 
 use super::Fit;
-use crate::avro::avro_time_unit;
+use crate::connect::scaled_parts;
 use crate::fault::{Decoded, FaultKind, deeper};
 use crate::leaf::Leaf;
 use crate::scalar::{Unscaled, too_many_digits};
@@ -12,7 +12,7 @@ use crate::scalar::{Unscaled, too_many_digits};
 #[inline(always)]
 pub(crate) fn write_avro(fit: &Fit, ty: &Type, value: &Value, out: &mut Vec<u8>, depth: usize) -> Decoded {
     match (ty, value) {
-        (Type::String(_), Value::String(text)) => sized(text.as_bytes(), out),
+        (Type::String(TextForm::Plain), Value::String(text)) => sized(text.as_bytes(), out),
         (Type::Long, Value::Integer(value)) => zigzag(*value, out),
         _ => return other_value(fit, ty, value, out, depth),
     }
@@ -90,8 +90,13 @@ fn write_leaf(ty: &Type, leaf: Leaf, out: &mut Vec<u8>) -> Decoded {
                 Ok(())
             })?,
         },
-        (Leaf::Time(nanos), Type::Time(unit)) => zigzag(nanos / avro_time_unit(*unit).nanos(), out),
+        (Leaf::Time(nanos), Type::Time(unit)) => zigzag(nanos / unit.nanos(), out),
         (Leaf::Timestamp(moment, _), Type::Timestamp { unit, .. }) => zigzag(moment.count(*unit)?, out),
+        (Leaf::Text(text), Type::String(TextForm::ScaledDecimal)) => {
+            let (scale, unscaled) = scaled_parts(&text)?;
+            zigzag(scale, out);
+            sized(&unscaled, out);
+        }
         (leaf, _) => sized(leaf.text()?.as_bytes(), out),
     }
     Ok(())

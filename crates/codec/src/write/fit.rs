@@ -40,7 +40,8 @@ impl<'s> Fit<'s> {
 
     pub fn leaf<'v>(&self, ty: &Type, value: &'v Value) -> Decoded<Leaf<'v>> {
         let is_number = matches!(ty, Type::Byte | Type::Short | Type::Int | Type::Long | Type::UnsignedLong)
-            || matches!(ty, Type::Float | Type::Double | Type::Decimal(_) | Type::String(TextForm::Number));
+            || matches!(ty, Type::Float | Type::Double | Type::Decimal(_) | Type::String(TextForm::Number))
+            || matches!(ty, Type::String(TextForm::ScaledDecimal));
         let from_number = |text: &str| match Leaf::parse(ty, text)? {
             Leaf::Text(_) => Ok(Leaf::Text(text.to_owned().into())),
             Leaf::Integer(value) => Ok(Leaf::Integer(value)),
@@ -60,6 +61,7 @@ impl<'s> Fit<'s> {
             (Type::Float, Value::Float(value)) => Leaf::Float(*value),
             (Type::Double, Value::Float(value)) => Leaf::Double((*value).into()),
             (Type::Double, Value::Double(value)) => Leaf::Double(*value),
+            (Type::String(TextForm::Instant | TextForm::ScaledDecimal), Value::String(text)) => Leaf::parse(ty, text)?,
             (Type::String(_), Value::String(text)) => Leaf::Text(text.into()),
             (Type::String(_), Value::Uuid(uuid)) => Leaf::Text(uuid.to_string().into()),
             (_, Value::Integer(value)) if is_number => from_number(itoa::Buffer::new().format(*value))?,
@@ -80,7 +82,7 @@ impl<'s> Fit<'s> {
             (Type::Date, Value::Integer(days)) => Leaf::Date(narrow(*days)?),
             (Type::Time(_), Value::Time(time)) => Leaf::Time(time_of_day(nanos_of_day(*time), TimeUnit::Nanos)?),
             (Type::Time(unit), Value::Integer(count)) => Leaf::Time(time_of_day(*count, *unit)?),
-            (Type::Timestamp { zoned: true, .. }, Value::Timestamp(instant)) => {
+            (Type::Timestamp { zoned: true, .. } | Type::String(TextForm::Instant), Value::Timestamp(instant)) => {
                 Leaf::Timestamp(Moment::from_calendar(instant.naive_utc()), true)
             }
             (Type::Timestamp { zoned: false, .. }, Value::LocalTimestamp(reading)) => {

@@ -1,9 +1,10 @@
 //! Compact JSON, for messages, for people, and for the defaults in an Avro schema.
 
-use frazil_schema::{JsonKind, TextForm, Type, Value};
+use frazil_schema::{JsonKind, TextForm, TimeUnit, Type, Value};
 
 use super::fit::untyped_leaf;
 use super::{Fit, Origin, write_avro};
+use crate::connect::as_connect_writes;
 use crate::cursor::Cursor;
 use crate::fault::{Decoded, deeper};
 use crate::json::Number;
@@ -15,6 +16,8 @@ pub(super) enum Style {
     Message,
     /// To a JSON Schema, a property that may be absent is not one that may be null.
     MessageWithoutNulls,
+    /// With Kafka Connect's forms of times and decimals.
+    ConnectMessage,
     /// A union's member is named wherever the value alone would not tell it.
     Line,
     AvroDefault,
@@ -68,6 +71,9 @@ impl JsonWriter<'_> {
 
     fn scalar(&mut self, ty: &Type, value: &Value) -> Decoded {
         let leaf = self.fit.leaf(ty, value)?;
+        if let Some(json) = (self.style == Style::ConnectMessage).then(|| as_connect_writes(ty, &leaf)).flatten() {
+            return self.leaf_text(&json?, true);
+        }
         let is_time = matches!(leaf, Leaf::Date(_) | Leaf::Time(_) | Leaf::Timestamp(..));
         let is_binary = matches!(leaf, Leaf::Bytes(_) | Leaf::Decimal(..)) || matches!(ty, Type::Uuid { binary: true });
         match (self.style, value) {
@@ -75,6 +81,8 @@ impl JsonWriter<'_> {
             (_, Value::Integer(count)) if is_time => self.leaf(Leaf::Integer(*count), false),
             (Style::AvroDefault, _) if is_time || is_binary => {
                 let mut encoded = Vec::new();
+                // Avro has no time of day in nanoseconds, and is described in microseconds.
+                let ty = if matches!(ty, Type::Time(TimeUnit::Nanos)) { &Type::Time(TimeUnit::Micros) } else { ty };
                 write_avro(self.fit, ty, value, &mut encoded, 0)?;
                 let mut encoded = Cursor::new(&encoded);
                 if is_time {

@@ -76,9 +76,13 @@ impl Format {
             }
             Encoding::Json(json, validator) => {
                 fit.takes_enum_numbers = json.dialect == JsonDialect::Pulsar;
-                fit.keeps_every_digit = true;
+                fit.keeps_every_digit = json.dialect != JsonDialect::Connect;
                 let start = out.len();
-                let style = if validator.is_some() { Style::MessageWithoutNulls } else { Style::Message };
+                let style = match (json.dialect, validator) {
+                    (JsonDialect::Connect, _) => Style::ConnectMessage,
+                    (_, Some(_)) => Style::MessageWithoutNulls,
+                    (_, None) => Style::Message,
+                };
                 JsonWriter { fit: &fit, style, out }.value(root, value, 0)?;
                 validator.as_ref().map_or(Ok(()), |validator| validator.check(&out[start..]))?;
             }
@@ -89,6 +93,10 @@ impl Format {
             Encoding::Csv => csv::write(&fit, value, out)?,
             Encoding::Delimited(_) => return Err(FaultKind::WrongType.because("this format is only read")),
             Encoding::Xml { root } => xml::write(&fit, root, value, out)?,
+            Encoding::Framed(frame, data) => {
+                out.extend(frame.bytes.iter().filter(|_| frame.is_in_payload));
+                return data.write(value, origin, out);
+            }
             Encoding::Optional(inner) => return inner.write(value, origin, out),
             Encoding::Pair(formats, encoding) => {
                 let halves: [_; 2] = named_parts(&fit, value)?;

@@ -22,6 +22,9 @@ const ACKS_PER_COMMAND: usize = 1000;
 /// A bounded reader that hears nothing for this long asks whether the rest has expired.
 const IDLE_CHECK: Duration = Duration::from_secs(2);
 
+/// A schema version, and the id in a registry if there is one.
+type Naming = (Option<i64>, Vec<u8>);
+
 pub(super) enum Order {
     Acknowledge(Arc<Outstanding>),
     AcknowledgeThrough(Acknowledgement),
@@ -45,8 +48,7 @@ pub(super) struct Feed<T> {
     orders: mpsc::UnboundedReceiver<Order>,
     arrivals: mpsc::UnboundedSender<Result<Arrival<T>, Error>>,
     joiner: ChunkJoiner,
-    /// By schema version.
-    readers: HashMap<Option<i64>, Result<Read<T>, Error>>,
+    readers: HashMap<Naming, Result<Read<T>, Error>>,
     unsent: Vec<Arc<Outstanding>>,
     unsent_through: Option<Acknowledgement>,
     acks_due: Option<Instant>,
@@ -169,9 +171,12 @@ impl<T: 'static> Feed<T> {
     }
 
     async fn forward(&mut self, entry: Entry) -> Result<(), raw::Error> {
-        let version = entry.schema_version();
-        if entry.holds_messages() && !self.readers.contains_key(&version) {
-            self.readers.insert(version, self.shared.reader(version).await?);
+        let naming = naming_of(&entry);
+        // A registry may have been given a schema since it was last asked.
+        let is_settled = |read: &Result<_, _>| read.is_ok() || naming.1.is_empty();
+        if entry.holds_messages() && !self.readers.get(&naming).is_some_and(is_settled) {
+            let read = self.shared.reader(naming.0, &naming.1).await?;
+            self.readers.insert(naming, read);
         }
         // After a reconnect, a reader is sent the whole topic again if the place that it asks for is gone.
         if self.shared.options.subscription.is_none() && Some(entry.id) <= self.last_entry {
@@ -186,7 +191,7 @@ impl<T: 'static> Feed<T> {
                 window.hold(&mut entry);
             }
             let unknown = || Err(ErrorKind::Value.because("the message's schema version cannot be read"));
-            let read = self.readers.get(&entry.schema_version()).cloned().unwrap_or_else(unknown);
+            let read = self.readers.get(&naming_of(&entry)).cloned().unwrap_or_else(unknown);
             let (partition, generation) = (self.partition.clone(), self.generation);
             let unfinished = self.joiner.oldest_unfinished().filter(|first| *first < entry.id);
             let _ = self.arrivals.send(Ok(Arrival { entry, read, partition, generation, unfinished }));
@@ -261,6 +266,10 @@ impl<T: 'static> Feed<T> {
     }
 }
 
+fn naming_of(entry: &Entry) -> Naming {
+    (entry.schema_version(), entry.schema_id().unwrap_or_default().to_vec())
+}
+
 fn new_joiner() -> ChunkJoiner {
     ChunkJoiner::resume(ChunkState::default(), MAX_MESSAGE_BYTES)
 }
@@ -275,7 +284,7 @@ async fn subscribe<T>(shared: &Shared<T>, topic: &TopicName, start: EntryId) -> 
             consumer_name: &options.name,
             kind: options.kind,
             start: options.start,
-            schema: shared.schema.info(),
+            schema: shared.schema.announced(),
         },
     };
     shared.client.raw.subscribe(topic, subscription).await

@@ -11,6 +11,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Mutex};
 
 pub use builder::{ConsumerBuilder, InitialPosition, SubscriptionType};
+use frazil_schema::external::placeholders;
 use futures::future::{join_all, try_join_all};
 pub use message::Message;
 use tokio::sync::{mpsc, oneshot};
@@ -184,17 +185,23 @@ impl<T: 'static> Shared<T> {
     }
 
     /// How to decode messages of a schema version. The inner error says why they cannot be.
-    async fn reader(&self, version: Option<i64>) -> Result<Result<Read<T>, Error>, raw::Error> {
+    async fn reader(&self, version: Option<i64>, schema_id: &[u8]) -> Result<Result<Read<T>, Error>, raw::Error> {
         // A message without a version is read by the consumer's own schema, or failing that by the topic's latest.
         if version.is_none() && self.schema.info().is_some() {
             return Ok(self.schema.reader(None));
         }
         let topic = self.topic.with_partition(None);
-        let stored = match at_first(|| self.client.raw.schema(&topic, version)).await {
+        let mut stored = match at_first(|| self.client.raw.schema(&topic, version)).await {
             // Any other consumer waits, since an application would take a decoding error for a bad message.
             Err(raw::Error::Refused { .. }) if self.schema.reader(None).is_ok_and(|read| read.is_schemaless) => None,
             stored => stored?,
         };
+        if let Some(stored) = stored.as_mut().filter(|stored| placeholders(&stored.info) != [false; 2]) {
+            match at_first(|| self.client.schema_named(&topic, &stored.info, schema_id)).await? {
+                Ok(filled) => stored.info = filled,
+                Err(error) => return Ok(self.schema.reader(None).ok().filter(|read| read.is_schemaless).ok_or(error)),
+            }
+        }
         Ok(self.schema.reader(stored.as_ref().map(|stored| &stored.info)).and_then(|read| match (&stored, version) {
             (None, Some(version)) if !read.is_schemaless => {
                 Err(ErrorKind::Schema.because(format_args!("the broker does not have schema version {version}")))

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 use std::time::{SystemTime, UNIX_EPOCH};
 
+use bytes::Bytes;
 use prost::Message as _;
 use tokio::sync::SetOnce;
 use tokio::time::Instant;
@@ -78,6 +79,7 @@ impl Batch {
         &mut self,
         producer: &ProducerIdentity,
         own_schema_version: Option<i64>,
+        schema_id: Option<Bytes>,
         compression: Compression,
         compressor: &mut Compressor,
     ) -> Sendable {
@@ -96,6 +98,7 @@ impl Batch {
             uncompressed_size: self.payload.len() as u32,
             batch_size,
             schema_version: schema_version.map(|number| number.to_be_bytes().to_vec().into()).unwrap_or_default(),
+            schema_id,
             properties: lone.properties,
             key: lone.key,
             key_is_base64: lone.key_is_base64,

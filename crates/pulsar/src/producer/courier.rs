@@ -100,7 +100,13 @@ impl Courier {
 
     fn dispatch(&mut self, mut batch: Batch) {
         let options = &self.shared.options;
-        let mut sendable = batch.encode(&self.identity, self.schema_version, options.compression, &mut self.compressor);
+        let mut sendable = batch.encode(
+            &self.identity,
+            self.schema_version,
+            self.shared.schema_id.clone(),
+            options.compression,
+            &mut self.compressor,
+        );
         let (room, charge) = (self.shared.room.clone(), batch.charge);
         sendable.entry = Bytes::from_owner(Charged { entry: sendable.entry, room, charge });
         if let Some(producer) = self.link.up() {

@@ -13,6 +13,8 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, PoisonError, RwLock, RwLockReadGuard};
 
 pub use builder::{Compression, ProducerBuilder};
+use bytes::Bytes;
+use frazil_schema::external::{emptied, placeholders};
 use futures::future::try_join_all;
 pub use message::{MessageBuilder, Receipt};
 pub use routing::KeyHash;
@@ -24,6 +26,7 @@ use self::batch::Outgoing;
 use self::builder::Options;
 use self::courier::Courier;
 use self::lane::Lane;
+use crate::external::schema_id_of;
 use crate::link::{PARTITION_CHECK_INTERVAL, at_first, lock};
 use crate::raw::{self, ProducerIdentity, TopicName};
 use crate::schema::{Write, misdescription};
@@ -45,6 +48,8 @@ struct Shared {
     client: Client,
     topic: TopicName,
     schema: SchemaInfo,
+    /// Its id in a registry, if it is kept there.
+    schema_id: Option<Bytes>,
     options: Options,
     /// Never empty once the producer is open.
     lanes: RwLock<Vec<Arc<Lane>>>,
@@ -60,16 +65,21 @@ struct Shared {
 impl<T> Producer<T> {
     async fn open(client: Client, topic: TopicName, schema: Schema<T>, mut options: Options) -> Result<Self, Error> {
         let partitions = client.partitions(&topic, true).await?;
-        let info = match schema.info() {
+        let mut info = match schema.announced() {
             Some(info) => info.clone(),
             None => client.schema(&topic.to_string(), None).await?.unwrap_or(SchemaInfo::new(SchemaType::Bytes, "")),
         };
-        let write = schema.writer(&info)?;
+        if placeholders(&info) != [false; 2] && schema_id_of(&info).is_none() {
+            info = client.schema_to_write(&topic, &info, schema.info()).await?;
+        }
+        let write = schema.writer(schema.info().unwrap_or(&info))?;
+        let (schema_id, schema) = (schema_id_of(&info).map(Bytes::from), emptied(&info));
         options.batch_bytes = options.batch_bytes.min(client.max_message_bytes);
         let (turn, room) =
             (AtomicUsize::new(fastrand::usize(..1 << 16)), Arc::new(Semaphore::new(options.buffer_bytes)));
         let (lanes, couriers, unreported) = Default::default();
-        let shared = Arc::new(Shared { client, topic, schema: info, options, lanes, couriers, turn, room, unreported });
+        let shared =
+            Arc::new(Shared { client, topic, schema, schema_id, options, lanes, couriers, turn, room, unreported });
         let mut producer = Self { shared: shared.clone(), write, watcher: None };
         shared.add_lanes(&partitions).await?;
         if partitions[0] != shared.topic {

@@ -28,6 +28,9 @@ impl<K: 'static, V: 'static> Schema<KeyValue<K, V>> {
     pub fn key_value(key: Schema<K>, value: Schema<V>, encoding: KeyValueEncoding) -> Result<Self, Error> {
         let info = SchemaInfo::key_value(key.own_info()?, value.own_info()?, encoding);
         format_of(&info)?;
+        let announced = key.announced().zip(value.announced());
+        let placeholder = announced.map(|(key, value)| SchemaInfo::key_value(key, value, encoding));
+        let placeholder = placeholder.filter(|announced| *announced != info);
         let (write_key, write_value) = (key.writer(key.own_info()?)?, value.writer(value.own_info()?)?);
         let write: Write<KeyValue<K, V>> = Arc::new(move |pair, out| {
             Written::pair(encoding, out, |half, out| match half {
@@ -55,7 +58,7 @@ impl<K: 'static, V: 'static> Schema<KeyValue<K, V>> {
             });
             Ok(Read { needs_key: encoding == KeyValueEncoding::Separated, ..read })
         };
-        Ok(Self::new(Some(info), move |_| Ok(write.clone()), make_reader))
+        Ok(Self { placeholder, ..Self::new(Some(info), move |_| Ok(write.clone()), make_reader) })
     }
 }
 

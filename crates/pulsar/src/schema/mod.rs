@@ -15,6 +15,7 @@ pub use builder::SchemaBuilder;
 pub use data_type::DataType;
 pub use described::Described;
 use frazil_codec::{Format, Origin, Parts, Scratch, Written};
+use frazil_schema::external::{External, placeholder};
 use frazil_schema::pulsar::{CHARSET, message_type};
 pub use key_value::KeyValue;
 pub use protobuf::ProtobufDefinition;
@@ -68,6 +69,8 @@ impl<T> Clone for Read<T> {
 pub struct Schema<T> {
     /// None if it is the topic's.
     info: Option<SchemaInfo>,
+    /// What a broker is told in its place, if the schema or a half of it is kept in a registry.
+    pub(crate) placeholder: Option<SchemaInfo>,
     make_writer: MakeWriter<T>,
     make_reader: MakeReader<T>,
 }
@@ -78,12 +81,28 @@ impl<T> Schema<T> {
         make_writer: impl Fn(&SchemaInfo) -> Result<Write<T>, Error> + Send + Sync + 'static,
         make_reader: impl Fn(Option<&SchemaInfo>) -> Result<Read<T>, Error> + Send + Sync + 'static,
     ) -> Self {
-        Self { info, make_writer: Arc::new(make_writer), make_reader: Arc::new(make_reader) }
+        Self { info, placeholder: None, make_writer: Arc::new(make_writer), make_reader: Arc::new(make_reader) }
     }
 
     /// What is registered with a topic. None for the two automatic schemas, which take the topic's.
     pub fn info(&self) -> Option<&SchemaInfo> {
         self.info.as_ref()
+    }
+
+    /// Keeps an `AVRO` or `PROTOBUF_NATIVE` schema in the client's [registry](crate::Client::with_schema_registry), on a
+    /// topic of type `EXTERNAL`. A producer registers it there. For a pair, call this on its halves.
+    pub fn external(self) -> Result<Self, Error> {
+        match self.own_info()?.kind {
+            SchemaType::Avro | SchemaType::ProtobufNative => Ok(Self { placeholder: Some(placeholder()), ..self }),
+            kind => {
+                Err(ErrorKind::Schema.because(format_args!("a schema of type {kind} cannot be kept in a registry")))
+            }
+        }
+    }
+
+    /// What a broker is told.
+    pub(crate) fn announced(&self) -> Option<&SchemaInfo> {
+        self.placeholder.as_ref().or(self.info())
     }
 
     /// The payload for a value, without a broker. For a separated pair that is the value half.
@@ -112,7 +131,12 @@ impl<T> Schema<T> {
 
 impl<T> Clone for Schema<T> {
     fn clone(&self) -> Self {
-        Self { info: self.info.clone(), make_writer: self.make_writer.clone(), make_reader: self.make_reader.clone() }
+        Self {
+            info: self.info.clone(),
+            placeholder: self.placeholder.clone(),
+            make_writer: self.make_writer.clone(),
+            make_reader: self.make_reader.clone(),
+        }
     }
 }
 
@@ -215,10 +239,14 @@ fn payload_of<'a>(parts: Parts<'a>) -> Result<&'a [u8], Error> {
     parts.value.ok_or_else(|| ErrorKind::Value.because("the message's value is null; ask is_null() first"))
 }
 
+fn kind_of(info: &SchemaInfo) -> SchemaType {
+    External::of(info).map_or(info.kind, |external| external.kind())
+}
+
 /// Whether a consumer of one kind of schema can read what was written with another.
 fn check_kind(own: SchemaType, written: Option<&SchemaInfo>) -> Result<(), Error> {
     use SchemaType::{Avro, Bytes, Date, Json, Protobuf, ProtobufNative, Time, Timestamp};
-    match (written.map_or(Bytes, |written| written.kind), own) {
+    match (written.map_or(Bytes, kind_of), own) {
         (Bytes, _) | (Avro | Json, Avro | Json) | (Date | Time | Timestamp, Date | Time | Timestamp) => Ok(()),
         (Protobuf | ProtobufNative, Protobuf | ProtobufNative) => Ok(()),
         (written, own) if written == own => Ok(()),

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use frazil_codec::Written;
+use frazil_schema::external::External;
 use frazil_schema::protobuf::Descriptor;
 use frazil_schema::pulsar::{protobuf_info, protobuf_native_info};
 
@@ -60,8 +61,14 @@ impl<M: prost::Message + Default + 'static> Schema<M> {
         let kind = info.kind;
         let make_reader = move |written: Option<&SchemaInfo>| {
             check_kind(kind, written)?;
-            Ok(Read::new(|parts| M::decode(payload_of(parts)?).map_err(|why| ErrorKind::Value.because(why)))
-                .schemaless())
+            // No message begins with the bytes of a frame, which some writers repeat in the payload.
+            let frame = written.and_then(External::of).map(|external| external.frame.bytes).unwrap_or_default();
+            let read = Read::new(move |parts| {
+                let payload = payload_of(parts)?;
+                let data = payload.strip_prefix(&frame[..]).unwrap_or(payload);
+                M::decode(data).map_err(|why| ErrorKind::Value.because(why))
+            });
+            Ok(read.schemaless())
         };
         Self::new(Some(info), move |_| Ok(write.clone()), make_reader)
     }

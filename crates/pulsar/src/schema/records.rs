@@ -10,7 +10,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use super::data_type::Conventions;
-use super::{DataType, Described, Read, Schema, Write, check_kind, format_of, payload_of};
+use super::{DataType, Described, Read, Schema, Write, check_kind, format_of, kind_of, payload_of};
 use crate::{Error, ErrorKind, GenericRecord, SchemaInfo, SchemaType, Value};
 
 /// Where the schema for `T` comes from, with options and properties.
@@ -171,7 +171,7 @@ impl<T: 'static> Schema<T> {
             check_kind(own.kind, written)?;
             // Protobuf needs no resolving: a reader's own field numbers do it.
             let other = written.filter(|written| {
-                matches!(written.kind, SchemaType::Avro | SchemaType::Json)
+                matches!(kind_of(written), SchemaType::Avro | SchemaType::Json)
                     && (written.kind, &written.schema) != (own.kind, &own.schema)
             });
             let writer = other.map(format_of).transpose()?;

@@ -10,7 +10,7 @@ use serde_json::{Map, Value};
 
 use crate::nesting::{read_deep_json, too_deep};
 use crate::{Decimal, Enum, Field, MAX_NESTING, Record, RecordId, Schema, SchemaError, TextForm, TimeUnit, Type};
-use crate::{VariantMark, variant};
+use crate::{VariantMark, connect, variant};
 
 /// Far beyond any real use, and small enough that printing such a number is quick.
 pub(crate) const MAX_DECIMAL_DIGITS: u64 = 10_000;
@@ -34,10 +34,18 @@ pub enum Payload {
 }
 
 pub fn parse(text: &[u8], payload: Payload) -> Result<Schema, SchemaError> {
-    let json = read_deep_json(text)?;
-    let mut parser = Parser { payload, records: Vec::new(), named: HashMap::new() };
-    let root = parser.parse_type(&json, "", 0)?;
-    Ok(Schema { root, records: parser.records, variants: variant::in_avro(&json) })
+    Parser::new(payload, false).finish(text)
+}
+
+/// A schema as a registry holds it, with Kafka Connect's types. Each import comes after those that it uses.
+pub(crate) fn parse_registered(text: &str, imports: &[(String, String)]) -> Result<Schema, SchemaError> {
+    let mut parser = Parser::new(Payload::Avro, true);
+    for (name, text) in imports {
+        let parsed = read_deep_json(text.as_bytes()).and_then(|json| parser.parse_type(&json, "", 0));
+        parsed.map_err(|error| SchemaError::new(format!("{name}: {error}")))?;
+        parser.imported.extend(parser.named.drain());
+    }
+    parser.finish(text.as_bytes())
 }
 
 type Object = Map<String, Value>;
@@ -46,9 +54,26 @@ struct Parser {
     payload: Payload,
     records: Vec<Record>,
     named: HashMap<String, Type>,
+    /// A text may define one of these again.
+    imported: HashMap<String, Type>,
+    has_connect_types: bool,
 }
 
 impl Parser {
+    fn new(payload: Payload, has_connect_types: bool) -> Self {
+        Self { payload, records: Vec::new(), named: HashMap::new(), imported: HashMap::new(), has_connect_types }
+    }
+
+    fn finish(mut self, text: &[u8]) -> Result<Schema, SchemaError> {
+        let json = read_deep_json(text)?;
+        let root = self.parse_type(&json, "", 0)?;
+        Ok(Schema { root, records: self.records, variants: variant::in_avro(&json) })
+    }
+
+    fn defined(&self, name: &str) -> Option<&Type> {
+        self.named.get(name).or_else(|| self.imported.get(name))
+    }
+
     fn parse_type(&mut self, json: &Value, namespace: &str, depth: usize) -> Result<Type, SchemaError> {
         if depth > MAX_NESTING {
             return Err(too_deep());
@@ -71,7 +96,7 @@ impl Parser {
             "double" => Type::Double,
             "bytes" => Type::Bytes,
             "string" => Type::String(TextForm::Plain),
-            _ => (self.named.get(&qualify(name, namespace)).or_else(|| self.named.get(name)).cloned())
+            _ => (self.defined(&qualify(name, namespace)).or_else(|| self.defined(name)).cloned())
                 .ok_or_else(|| SchemaError::new(format!("the type {name:?} is not defined")))?,
         })
     }
@@ -93,6 +118,9 @@ impl Parser {
 
     fn parse_object(&mut self, object: &Object, namespace: &str, depth: usize) -> Result<Type, SchemaError> {
         let kind = member(object, "type")?;
+        if let Some(ty) = self.has_connect_types.then(|| connect::in_avro(object)).flatten() {
+            return if kind == "record" { self.define(full_name(object, namespace)?, ty) } else { Ok(ty) };
+        }
         match kind.as_str() {
             Some("record" | "error") => self.parse_record(object, namespace, depth),
             Some("enum") => self.parse_enum(object, namespace),

@@ -39,8 +39,8 @@ impl Printer<'_> {
                 self.schema.type_name(ty).into()
             }
             Type::Byte | Type::Short => "int".into(),
-            Type::String(TextForm::Plain) => "string".into(),
             Type::String(TextForm::Number) => json!({"type": "string", "java-class": "java.math.BigDecimal"}),
+            Type::String(_) => "string".into(),
             Type::Fixed { name, size } => self.fixed(name, *size, json!({})),
             Type::Uuid { binary: false } => logical("string", "uuid"),
             Type::Uuid { binary: true } => self.fixed(&"Uuid".into(), 16, json!({"logicalType": "uuid"})),

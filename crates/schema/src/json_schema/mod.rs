@@ -15,40 +15,54 @@ use serde_json::Value;
 use crate::nesting::{Visits, too_deep};
 use crate::unions::{differ_in_json, first_clash};
 use crate::{Constraint, Field, JsonDialect, MAX_NESTING, MessageType, Record, RecordId, Schema, SchemaError};
-use crate::{TimeUnit, Type, VariantMark, Wire, read_deep_json, variant};
+use crate::{TimeUnit, Type, VariantMark, Wire, connect, read_deep_json, variant};
 
 pub(crate) fn parse(text: &str, name: &str) -> Result<MessageType, SchemaError> {
     let document: Value =
         serde_json::from_str(text).map_err(|error| SchemaError::new(format!("the JSON is malformed: {error}")))?;
-    parse_document(document, name)
+    parse_document(document, name, false)
 }
 
 /// A schema as a registry holds it: of draft 7 unless it names another, and with the texts that its references name.
 /// A `format` is not asserted, since producers' serializers let it pass.
 pub fn parse_with_imports(text: &str, name: &str, imports: &[(String, String)]) -> Result<MessageType, SchemaError> {
+    parse_document(linked(text, imports)?, name, false)
+}
+
+/// The same, with Kafka Connect's types.
+pub(crate) fn parse_registered(text: &str, imports: &[(String, String)]) -> Result<MessageType, SchemaError> {
+    parse_document(linked(text, imports)?, "Value", true)
+}
+
+fn linked(text: &str, imports: &[(String, String)]) -> Result<Value, SchemaError> {
     let root = read_deep_json(text.as_bytes())?;
     let in_import = |import: &str, reason: &dyn std::fmt::Display| SchemaError::new(format!("{import}: {reason}"));
     let read = imports.iter().map(|(import, text)| {
         read_deep_json(text.as_bytes()).map(|json| (import.as_str(), json)).map_err(|error| in_import(import, &error))
     });
     let imports: Vec<_> = read.collect::<Result<_, _>>()?;
-    let document = link(&root, &imports).map_err(|error| match error.import {
+    link(&root, &imports).map_err(|error| match error.import {
         Some(index) => in_import(imports[index].0, &error.reason),
         None => SchemaError::new(error.reason),
-    })?;
-    parse_document(document, name)
+    })
 }
 
-fn parse_document(document: Value, name: &str) -> Result<MessageType, SchemaError> {
+fn parse_document(document: Value, name: &str, takes_connect_types: bool) -> Result<MessageType, SchemaError> {
     let mut parser = Parser {
         document: &document,
         schema: Schema::of(Type::Null),
         records: HashMap::new(),
         open: vec![],
         visits: Visits::default(),
+        takes_connect_types,
+        has_connect_types: false,
     };
     parser.schema.root = parser.parse(&document, name)?;
     let schema = Schema { variants: variant::in_json_schema(&document, &document), ..parser.schema };
+    if parser.has_connect_types {
+        // Connect writes decimals in base64 under the type `number`, so its messages would fail their own schema.
+        return Ok(MessageType::json(schema, JsonDialect::Connect));
+    }
     let constraints = vec![Constraint { place: Vec::new(), json_schema: Arc::new(document) }];
     Ok(MessageType { schema, wire: Wire::Json { dialect: JsonDialect::Plain, constraints } })
 }
@@ -61,6 +75,8 @@ struct Parser<'a> {
     /// The schemas that are being parsed, outermost first.
     open: Vec<*const Value>,
     visits: Visits,
+    takes_connect_types: bool,
+    has_connect_types: bool,
 }
 
 impl<'a> Parser<'a> {
@@ -82,6 +98,10 @@ impl<'a> Parser<'a> {
     fn parse_keywords(&mut self, json: &'a Value, name: &str) -> Result<Type, SchemaError> {
         if !json.is_object() && !json.is_boolean() {
             return Err(SchemaError::new(format!("{json} is not a JSON Schema")));
+        }
+        if let Some(ty) = connect::in_json_schema(json).filter(|_| self.takes_connect_types) {
+            self.has_connect_types = true;
+            return Ok(ty);
         }
         let has_properties = json.get("properties").is_some();
         if let Some((target, target_name)) = self.reference(json)?.filter(|_| !has_properties) {

@@ -96,7 +96,7 @@ fn only_unused_message(file: &FileDescriptorProto) -> Result<String, SchemaError
 }
 
 /// The name of the file that declares a message, and the message's full name.
-fn find_message(set: &FileDescriptorSet, wanted: &str) -> Result<(String, String), SchemaError> {
+pub(super) fn find_message(set: &FileDescriptorSet, wanted: &str) -> Result<(String, String), SchemaError> {
     let in_file = |file: &FileDescriptorProto| -> Vec<_> {
         let messages = messages_in(file.package(), &file.message_type).into_iter();
         messages.map(|(name, _)| (file.name().to_owned(), name)).collect()

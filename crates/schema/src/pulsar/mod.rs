@@ -5,6 +5,7 @@ mod info;
 pub use info::{SchemaInfo, SchemaType};
 
 use crate::avro::{self, Payload};
+use crate::external::External;
 use crate::language::Declared;
 use crate::protobuf::{self, Descriptor};
 use crate::{ByteOrder, JsonDialect, KeyValueEncoding, MessageType, Schema, SchemaError, TimeUnit, Type, Wire};
@@ -28,7 +29,10 @@ impl Overrides {
     /// Without a schema or a declared type, the value is bytes.
     pub fn message_type(&self, info: Option<&SchemaInfo>) -> Result<MessageType, SchemaError> {
         let half = |declared: &Option<Declared>, info: Option<&SchemaInfo>| match (declared, info) {
-            (Some(declared), _) => Ok(declared.message.clone()),
+            (Some(declared), info) => {
+                let frame = info.and_then(External::of).map(|external| external.frame);
+                Ok(frame.unwrap_or_default().around(declared.message.clone()))
+            }
             (None, Some(info)) => single_type(info),
             (None, None) => Ok(MessageType::plain(Type::Bytes)),
         };
@@ -65,9 +69,10 @@ fn single_type(info: &SchemaInfo) -> Result<MessageType, SchemaError> {
             schema: Schema::of(Type::TEXT),
             wire: Wire::Plain { integers: ByteOrder::BigEndian, charset: property(CHARSET).cloned() },
         },
+        SchemaType::External if let Some(external) = External::of(info) => external.frame.around(external.bare_type()?),
         SchemaType::KeyValue => return Err(SchemaError::new("a key/value pair cannot hold another")),
         kind => MessageType::plain(primitive_type(kind).ok_or_else(|| {
-            SchemaError::new(format!("a schema of type {kind} is kept outside Pulsar; give the value's type instead"))
+            SchemaError::new(format!("a schema of type {kind} is kept outside Pulsar; give the schema registry's URL"))
         })?),
     })
 }

@@ -1,0 +1,172 @@
+//! Fetching schemas, with all that they refer to.
+
+use std::collections::HashSet;
+
+use frazil_schema::external::{Definition, Language};
+use serde_json::Value;
+
+use crate::{Client, Error, ErrorKind, Method, Registered, SchemaId, encode_segment};
+
+/// Over a schema's references, and theirs.
+const MAX_REFERENCES: usize = 1000;
+const MAX_REFERENCED_BYTES: usize = 32 << 20;
+
+#[derive(Clone, PartialEq, Eq, Hash)]
+struct Reference {
+    name: String,
+    subject: String,
+    version: i64,
+}
+
+impl Client {
+    /// The subject only says in which context to look.
+    pub async fn schema_by_id(&self, id: SchemaId, subject: &str) -> Result<Registered, Error> {
+        let path = match id {
+            SchemaId::Number(number) => format!("/schemas/ids/{number}?subject={}", encode_segment(subject)),
+            SchemaId::Guid(guid) => format!("/schemas/guids/{guid}"),
+        };
+        let record = match self.call(Method::GET, &path, None).await {
+            // A registry that is older than GUIDs lacks the route.
+            Err(error) if error.kind() == ErrorKind::NotFound || (error.status() == Some(404) && is_guid(id)) => {
+                return Err(ErrorKind::NotFound.because(format_args!("{self} has no schema with {id}")));
+            }
+            outcome => outcome?,
+        };
+        Ok(Registered::new(id, None, self.definition(&record).await?, record))
+    }
+
+    /// A subject's version, or its latest. None if there is none.
+    pub async fn schema_by_subject(&self, subject: &str, version: Option<i64>) -> Result<Option<Registered>, Error> {
+        let Some(record) = found(self.version_record(subject, version).await)? else { return Ok(None) };
+        self.registered_from(record).await.map(Some)
+    }
+
+    pub(crate) async fn registered_from(&self, record: Value) -> Result<Registered, Error> {
+        let id = record["id"].as_u64().and_then(|id| id.try_into().ok()).ok_or_else(|| self.lacks("an id"))?;
+        Ok(Registered::new(SchemaId::Number(id), record["version"].as_i64(), self.definition(&record).await?, record))
+    }
+
+    /// In ascending order. Empty if there is no such subject.
+    pub async fn versions(&self, subject: &str) -> Result<Vec<i64>, Error> {
+        let path = format!("/subjects/{}/versions", encode_segment(subject));
+        let Some(listed) = found(self.call(Method::GET, &path, None).await)? else { return Ok(Vec::new()) };
+        serde_json::from_value(listed).map_err(|_| self.lacks("a list of versions"))
+    }
+
+    /// The newest version of a subject that is this schema, even if it has been deleted.
+    pub async fn version_of(&self, schema: &Registered, subject: &str) -> Result<Option<i64>, Error> {
+        if let SchemaId::Number(number) = schema.id {
+            let path = format!("/schemas/ids/{number}/versions?deleted=true&subject={}", encode_segment(subject));
+            if let Some(Value::Array(uses)) = if_answered(self.call(Method::GET, &path, None).await)? {
+                // In a context, names come with `:.context:` before them.
+                let is_own = |name: &str| name == subject || name.strip_suffix(subject).is_some_and(is_context);
+                let own = uses.iter().filter(|used| used["subject"].as_str().is_some_and(is_own));
+                return Ok(own.filter_map(|used| used["version"].as_i64()).max());
+            }
+        }
+        let members = ["schema", "schemaType", "references", "metadata", "ruleSet"];
+        let body = members.iter().filter_map(|name| Some((name.to_string(), schema.record.get(name)?.clone())));
+        Ok(if_answered(self.look_up(subject, &Value::Object(body.collect())).await)?
+            .and_then(|own| own["version"].as_i64()))
+    }
+
+    /// The JSON Schema that an author has given Frazil's registry for a version of a Pulsar topic's schema. Other
+    /// registries have none.
+    pub async fn authors_json_schema(&self, topic: &str, version: i64) -> Result<Option<Definition>, Error> {
+        let path = format!("/api/v1/subjects/{}/versions/{version}", encode_segment(topic));
+        let answer = if_answered(self.call(Method::GET, &path, None).await)?;
+        let Some(answer) = answer.filter(|answer| answer["format"] == "json") else { return Ok(None) };
+        let text_of = |json: &Value, name| json[name].as_str().map(str::to_owned).ok_or_else(|| self.lacks("a text"));
+        let imports = answer["imports"].as_array().into_iter().flatten();
+        let imports = imports.map(|import| Ok((text_of(import, "name")?, text_of(import, "text")?)));
+        let imports = imports.collect::<Result<_, Error>>()?;
+        Ok(Some(Definition { language: Language::JsonSchema, text: text_of(&answer, "text")?, imports }))
+    }
+
+    async fn look_up(&self, subject: &str, schema: &Value) -> Result<Value, Error> {
+        self.call(Method::POST, &format!("/subjects/{}?deleted=true", encode_segment(subject)), Some(schema)).await
+    }
+
+    async fn version_record(&self, subject: &str, version: Option<i64>) -> Result<Value, Error> {
+        let version = version.filter(|number| *number != -1);
+        let version = version.map_or("latest".to_owned(), |number| format!("{number}?deleted=true"));
+        self.call(Method::GET, &format!("/subjects/{}/versions/{version}", encode_segment(subject)), None).await
+    }
+
+    /// Goes through the references depth first, without recursion, and through each once even if they form a ring.
+    async fn definition(&self, record: &Value) -> Result<Definition, Error> {
+        let language = match record["schemaType"].as_str().unwrap_or("AVRO") {
+            "AVRO" => Language::Avro,
+            "JSON" => Language::JsonSchema,
+            "PROTOBUF" => Language::Protobuf,
+            _ => return Err(ErrorKind::Schema.because("the schema's type is not AVRO, JSON or PROTOBUF")),
+        };
+        let mut open = vec![(String::new(), self.text(record)?, self.references(record)?)];
+        let (mut seen, mut imports, mut bytes) = (HashSet::new(), Vec::new(), 0);
+        while let Some((name, text, mut unvisited)) = open.pop() {
+            let Some(reference) = unvisited.pop() else {
+                imports.push((name, text));
+                continue;
+            };
+            open.push((name, text, unvisited));
+            if !seen.insert(reference.clone()) {
+                continue;
+            }
+            let Reference { name, subject, version } = reference;
+            let missing = || format!("the schema refers to version {version} of {subject:?}, which {self} lacks");
+            let import = found(self.version_record(&subject, Some(version)).await)?;
+            let import = import.ok_or_else(|| ErrorKind::Schema.because(missing()))?;
+            let text = self.text(&import)?;
+            bytes += text.len();
+            if seen.len() > MAX_REFERENCES || bytes > MAX_REFERENCED_BYTES {
+                return Err(ErrorKind::Schema.because(format_args!(
+                    "the schema's references are beyond the limit of {MAX_REFERENCES} schemas or 32 MiB"
+                )));
+            }
+            open.push((name, text, self.references(&import)?));
+        }
+        let (_, text) = imports.pop().unwrap_or_default();
+        Ok(Definition { language, text, imports })
+    }
+
+    fn text(&self, record: &Value) -> Result<String, Error> {
+        record["schema"].as_str().map(str::to_owned).ok_or_else(|| self.lacks("a schema"))
+    }
+
+    /// The last first.
+    fn references(&self, record: &Value) -> Result<Vec<Reference>, Error> {
+        let read = |json: &Value| {
+            let [name, subject] = ["name", "subject"].map(|member| json[member].as_str().map(str::to_owned));
+            Some(Reference { name: name?, subject: subject?, version: json["version"].as_i64()? })
+        };
+        let listed: Option<_> = record["references"].as_array().into_iter().flatten().rev().map(read).collect();
+        listed.ok_or_else(|| self.lacks("a reference's name, subject or version"))
+    }
+
+    fn lacks(&self, what: &str) -> Error {
+        ErrorKind::Refused.because(format_args!("{self} answered without {what}; check its URL"))
+    }
+}
+
+fn is_guid(id: SchemaId) -> bool {
+    matches!(id, SchemaId::Guid(_))
+}
+
+fn is_context(prefix: &str) -> bool {
+    prefix.starts_with(":.") && prefix.ends_with(':')
+}
+
+fn found(outcome: Result<Value, Error>) -> Result<Option<Value>, Error> {
+    match outcome {
+        Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
+        outcome => outcome.map(Some),
+    }
+}
+
+/// For a route that not every registry has.
+fn if_answered(outcome: Result<Value, Error>) -> Result<Option<Value>, Error> {
+    match outcome {
+        Err(error) if error.kind() == ErrorKind::Refused => Ok(None),
+        outcome => found(outcome),
+    }
+}
