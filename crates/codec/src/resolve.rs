@@ -76,7 +76,10 @@ impl Resolver {
             (value, _, Type::Union(members)) => {
                 let matching = present_branches(members).enumerate();
                 let matching = matching.filter_map(|(branch, (_, ty))| Some((self.distance(written, ty)?, branch, ty)));
-                match (matching.min_by_key(|(distance, ..)| *distance), wanted.present()) {
+                // Of two types with one short name, that of the same namespace is meant.
+                let is_named_otherwise =
+                    |ty| self.reader.schema().type_name(ty) != self.writer.schema().type_name(written);
+                match (matching.min_by_key(|(distance, _, ty)| (*distance, is_named_otherwise(ty))), wanted.present()) {
                     (Some((_, branch, ty)), Type::Union(_)) => {
                         Value::Branch(branch, self.value(value, written, ty)?.into())
                     }

@@ -5,8 +5,6 @@ use std::time::{Duration, Instant};
 use crate::definition::Parsed;
 use crate::{Definition, Direction, Finding, Mode, Report};
 
-/// More than this would bury the first ones.
-pub(crate) const MAX_FINDINGS: usize = 20;
 const TIME_FOR_EXAMPLES: Duration = Duration::from_millis(500);
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -60,7 +58,7 @@ pub fn check(earlier: &[Earlier<'_>], new: &Definition, rules: Rules) -> Report 
                 }
             }
         }
-        if report.problems.len() >= MAX_FINDINGS {
+        if report.problems.len() >= Report::MAX_FINDINGS {
             break;
         }
     }
@@ -70,7 +68,7 @@ pub fn check(earlier: &[Earlier<'_>], new: &Definition, rules: Rules) -> Report 
 
 /// What holds against many versions is said once, of the newest.
 fn add(all: &mut Vec<Finding>, finding: Finding) {
-    let has_room = all.len() < MAX_FINDINGS;
+    let has_room = all.len() < Report::MAX_FINDINGS;
     match all.iter_mut().find(|known| known.field == finding.field && known.reason == finding.reason) {
         // Only one direction may have a record to show.
         Some(known) if known.against == finding.against && known.example.is_none() && finding.example.is_some() => {

@@ -16,6 +16,7 @@ mod pairing;
 mod protobuf;
 mod report;
 mod source;
+mod typed_json;
 
 pub use check::{Earlier, Rules, check};
 pub use definition::{Definition, Scrutiny};

@@ -44,6 +44,9 @@ pub struct Example {
 }
 
 impl Report {
+    /// Of problems, and of warnings. More would bury the first ones.
+    pub const MAX_FINDINGS: usize = 20;
+
     pub fn passed(mode: Mode) -> Self {
         Self { compatible: true, mode, problems: Vec::new(), warnings: Vec::new() }
     }

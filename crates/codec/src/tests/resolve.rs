@@ -98,3 +98,10 @@ fn aliases_unions_and_logical_types_resolve_by_the_rules() {
         assert_eq!(resolved(&writer, &reader, &payload_of(&writer, line).unwrap()), expected, "{line}");
     }
 }
+
+#[test]
+fn a_union_prefers_the_member_of_the_same_namespace() {
+    let event = |name, ty| json!({"type": "record", "name": name, "fields": [{"name": "n", "type": ty}]});
+    let format = avro_format(&json!([event("v1.Event", "int"), event("v2.Event", "string")]));
+    assert_eq!(resolved(&format, &format, b"\x02\x02a").unwrap(), b"\x02\x02a");
+}

@@ -2,8 +2,8 @@
 
 use std::collections::HashMap;
 
-use super::json::{Json, Value};
 use super::model::{Body, Primitive, Schema, Shape, Type};
+use crate::typed_json::{Json, Value};
 
 /// Unions inside unions could take exponential time.
 pub(super) const MAX_STEPS: usize = 3_000_000;

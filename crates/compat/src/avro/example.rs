@@ -106,7 +106,9 @@ impl Trial {
 }
 
 fn failed(fault: &Fault) -> String {
-    format!("the reader fails: {}", model::clipped(fault.message(), 200))
+    // A hint at a slip of the pen is of no use here.
+    let message = fault.message().split("; the nearest is").next().unwrap_or_default();
+    format!("the reader fails: {}", model::clipped(message, 200))
 }
 
 /// None if the reader gets what was written.

@@ -5,13 +5,13 @@ use std::collections::HashSet;
 use std::time::Instant;
 
 use super::example::{Goal, MAX_WAY, Trial};
-use super::json::quoted;
 use super::model::{Body, Field, Logical, Primitive, Schema, Shape, Type, clipped};
 use super::resolution::{Difference, MAX_STEPS, Resolution};
 use super::sample::Wish;
 use super::tree::Tree;
-use crate::check::{Findings, MAX_FINDINGS, Reading};
-use crate::{Direction, Finding};
+use crate::check::{Findings, Reading};
+use crate::typed_json::quoted;
+use crate::{Direction, Finding, Report};
 
 pub(super) fn findings(reader: &Schema, writer: &Schema, reading: Reading) -> Findings {
     let resolution = Resolution::of(reader, writer);
@@ -37,7 +37,7 @@ pub(super) fn findings(reader: &Schema, writer: &Schema, reading: Reading) -> Fi
             continue;
         }
         let list = if matches!(goal, Goal::Failure(_)) { &mut found.problems } else { &mut found.warnings };
-        if list.len() < MAX_FINDINGS && Instant::now() < reading.examples_until {
+        if list.len() < Report::MAX_FINDINGS && Instant::now() < reading.examples_until {
             finding.example = resolution.way_to(*spot, MAX_WAY).and_then(|way| trial.as_ref()?.example(&way, goal));
         }
         list.push(finding);
@@ -142,22 +142,42 @@ impl Words<'_> {
         let (wanted, value) = (self.reader.describe(read), self.writer.describe(branch));
         let verb = if written.branches().len() > 1 { "can write" } else { "writes" };
         let reason = format!("{writer} {verb} {value}, which {reader} cannot read as {wanted}");
-        let elsewhere = if is_root { "use a new subject" } else { "add a field with a default" };
+        let elsewhere = |kept: &str, other: &str| {
+            let place = if is_root { "a new subject" } else { "a new field that has a default" };
+            format!("keep the type {kept}, and put {other} in {place}")
+        };
         let is_union = read.is_union() || written.is_union();
-        let is_replaced = written.branches().iter().filter(|branch| !branch.is_null()).take(2).count() == 1;
+        let is_sole = match written.branches() {
+            [_] => true,
+            [one, other] => one.is_null() || other.is_null(),
+            _ => false,
+        };
         let fix = match self.is_backward {
             true if branch.is_null() => "keep null in the type".to_owned(),
-            false if branch.is_null() => format!("keep the type {wanted}, and {elsewhere} for values that may be null"),
-            true if is_replaced => {
-                format!("keep the type {}, and {elsewhere} for the other type", self.writer.describe(written))
-            }
+            true if is_sole => elsewhere(&self.writer.describe(written), &format!("the {wanted}")),
             true if branch.id().is_some() => {
                 format!("keep {value} in the union, or make its name an alias of the type that replaces it")
             }
             true => format!("keep {value} in the union"),
-            false => format!("keep the type {wanted}, and {elsewhere} for {value}"),
+            false => {
+                let other = if branch.is_null() { "what may be null".to_owned() } else { format!("the {value}") };
+                let later = "; or update every reader first, which the mode backward allows";
+                elsewhere(&wanted, &other) + if self.is_widened(read, written) { later } else { "" }
+            }
         };
         finding(if is_union { "missing-branch" } else { "type-mismatch" }, reason, fix)
+    }
+
+    /// Whether the writer's type would read the reader's. Large unions are not looked into.
+    fn is_widened(&self, read: &Type, written: &Type) -> bool {
+        const BRANCHES: usize = 16;
+        let takes = |wide: &Type, narrow: &Type| match (&wide.shape, &narrow.shape) {
+            (Shape::Primitive(wide), Shape::Primitive(narrow)) => wide == narrow || narrow.promotions().contains(wide),
+            (Shape::Named(_), Shape::Named(_)) => self.writer.name_of(wide) == self.reader.name_of(narrow),
+            _ => false,
+        };
+        let is_taken = |narrow| written.branches().iter().take(BRANCHES).any(|wide| takes(wide, narrow));
+        read.branches().len() <= BRANCHES && read.branches().iter().all(is_taken)
     }
 
     fn symbols<'d>(&self, missing: &[&'d str], default: Option<&str>) -> (Finding, Goal<'d>) {

@@ -3,7 +3,6 @@
 mod defaults;
 mod example;
 mod findings;
-mod json;
 mod model;
 mod parse;
 mod print;

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use frazil_schema::short_name;
 
-use super::json::Json;
+use crate::typed_json::Json;
 
 #[derive(Debug)]
 pub(crate) struct Schema {
@@ -70,6 +70,8 @@ pub(super) struct Field {
     pub order: Option<String>,
     pub aliases: Vec<String>,
     pub attributes: Attributes,
+    /// On the field or in its type.
+    pub has_variant_mark: bool,
 }
 
 /// The members of a type or field that are not part of Avro's own grammar.
@@ -103,17 +105,6 @@ impl Schema {
         let defined = || ty.id().and_then(|id| self.named[id].attributes.logical.as_ref());
         ty.attributes.logical.as_ref().or_else(defined)
     }
-
-    /// On the type itself, or inside its lists, maps and unions.
-    pub(super) fn has_variant_mark(&self, ty: &Type) -> bool {
-        ty.attributes.is_variant
-            || match &ty.shape {
-                Shape::Primitive(_) => false,
-                Shape::Array(inner) | Shape::Map(inner) => self.has_variant_mark(inner),
-                Shape::Union(branches) => branches.iter().any(|branch| self.has_variant_mark(branch)),
-                Shape::Named(id) => self.named[*id].attributes.is_variant,
-            }
-    }
 }
 
 impl Type {
@@ -136,6 +127,17 @@ impl Type {
 
     pub fn is_nullable(&self) -> bool {
         self.branches().iter().any(Self::is_null)
+    }
+
+    /// On the type itself, or inside its lists, maps and unions.
+    pub fn has_variant_mark(&self, named: &[Named]) -> bool {
+        self.attributes.is_variant
+            || match &self.shape {
+                Shape::Primitive(_) => false,
+                Shape::Array(inner) | Shape::Map(inner) => inner.has_variant_mark(named),
+                Shape::Union(branches) => branches.iter().any(|branch| branch.has_variant_mark(named)),
+                Shape::Named(id) => named[*id].attributes.is_variant,
+            }
     }
 
     pub fn is_union(&self) -> bool {

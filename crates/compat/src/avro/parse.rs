@@ -5,9 +5,9 @@ use std::collections::{HashMap, HashSet};
 use frazil_schema::{MAX_NESTING, nearest, short_name};
 
 use super::defaults::{Defaults, MAX_STEPS};
-use super::json::{Json, Value, invalid_at, too_deep};
 use super::model::{Attributes, Body, Field, Named, Primitive, Schema, Shape, Type, clipped, namespace_of, qualify};
 use super::survey::{MAX_NAME_BYTES, Survey, full_name, outline};
+use crate::typed_json::{Json, Value, invalid_at, too_deep};
 use crate::{Import, Invalid, Scrutiny, Source};
 
 /// Every node of the field tree holds its whole path.
@@ -27,6 +27,8 @@ struct Parser<'a> {
     source: &'a Source,
     is_strict: bool,
     definitions: HashMap<String, (Option<&'a Import>, &'a Json)>,
+    /// Of the definitions that another file repeats.
+    outlines: HashMap<String, String>,
     ids: HashMap<String, usize>,
     named: Vec<Named>,
 }
@@ -46,7 +48,8 @@ pub(super) fn parse(source: &Source, scrutiny: Scrutiny) -> Result<Schema, Inval
     let definitions = found.into_iter().rev().map(|(name, import, json)| (name, (import, json))).collect();
 
     let is_strict = scrutiny == Scrutiny::New;
-    let mut parser = Parser { source, is_strict, definitions, ids: HashMap::new(), named: Vec::new() };
+    let mut parser =
+        Parser { source, is_strict, definitions, outlines: HashMap::new(), ids: HashMap::new(), named: Vec::new() };
     let root = parser.ty(&own, Place { import: None, namespace: "", depth: 0, path_bytes: 0 }).map_err(|error| {
         // An import that is no JSON matters only once a type is missing.
         let broken = imports.iter().find_map(|(import, json)| Some(json.as_ref().err()?.clone().in_file(&import.name)));
@@ -171,20 +174,23 @@ impl<'a> Parser<'a> {
 
     fn definition(&mut self, json: &'a Json, at: Place<'a, '_>) -> Result<Shape, Invalid> {
         let written = self.member(json, "name", &format!("the {}", json.text_of("type").unwrap_or_default()), at)?;
-        let invalid = |reason: String| Err(self.invalid(at.import, written, reason));
-        let Some(name) = full_name(json, at.namespace) else { return invalid("a name must be a string".to_owned()) };
-        match self.definitions.get(&name) {
-            None => invalid(format!("the name is longer than the limit of {MAX_NAME_BYTES} bytes")),
-            Some((_, chosen)) if std::ptr::eq(*chosen, json) => self.named(&name, at),
+        let name =
+            full_name(json, at.namespace).ok_or_else(|| self.invalid(at.import, written, "a name must be a string"))?;
+        let reason = match self.definitions.get(&name).copied() {
+            None => format!("the name is longer than the limit of {MAX_NAME_BYTES} bytes"),
+            Some((_, chosen)) if std::ptr::eq(chosen, json) => return self.named(&name, at),
             Some((import, _)) if import.map(std::ptr::from_ref) == at.import.map(std::ptr::from_ref) => {
-                invalid(format!("the type {} is defined twice", shown(&name)))
+                format!("the type {} is defined twice", shown(&name))
             }
-            Some((_, chosen)) if outline(chosen) == outline(json) => self.named(&name, at),
-            Some((import, _)) => {
+            Some((import, chosen)) => {
+                if *self.outlines.entry(name.clone()).or_insert_with(|| outline(chosen)) == outline(json) {
+                    return self.named(&name, at);
+                }
                 let other = import.map_or("the schema itself", |import| &import.name);
-                invalid(format!("the type {} has another definition in {other}", shown(&name)))
+                format!("the type {} has another definition in {other}", shown(&name))
             }
-        }
+        };
+        Err(self.invalid(at.import, written, reason))
     }
 
     /// `name` is among the definitions.
@@ -262,14 +268,17 @@ impl<'a> Parser<'a> {
                 return invalid(format!("{} has two fields named {}", short_name(record), shown(name)));
             }
             self.check_name(name, "field name", written, at)?;
+            let ty = self.ty(self.member(json, "type", &format!("the field {}", shown(name)), at)?, inside)?;
+            let attributes = Attributes::of(json, &["name", "type", "doc", "default", "order", "aliases"]);
             fields.push(Field {
                 name: name.to_owned(),
-                ty: self.ty(self.member(json, "type", &format!("the field {}", shown(name)), at)?, inside)?,
+                has_variant_mark: attributes.is_variant || ty.has_variant_mark(&self.named),
+                ty,
                 doc: json.text_of("doc").map(str::to_owned),
                 default: json.get("default").cloned(),
                 order: self.order(json, at)?,
                 aliases: self.aliases(json, at)?,
-                attributes: Attributes::of(json, &["name", "type", "doc", "default", "order", "aliases"]),
+                attributes,
             });
         }
         Ok(fields)

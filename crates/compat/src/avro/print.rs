@@ -4,8 +4,8 @@ use std::fmt::{Display, Write};
 
 use frazil_schema::short_name;
 
-use super::json::{Json, quoted};
 use super::model::{Attributes, Body, Field, Named, Primitive, Schema, Shape, Type, namespace_of};
+use crate::typed_json::{Json, quoted};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Layout {

@@ -104,7 +104,8 @@ impl<'a> Resolution<'a> {
     pub fn of(reader: &'a Schema, writer: &'a Schema) -> Self {
         let (differences, trails, met, waiting) = Default::default();
         let mut resolution = Self { reader, writer, differences, trails, met, waiting, steps: 0 };
-        resolution.marks(reader.has_variant_mark(&reader.root), writer.has_variant_mark(&writer.root), Spot::default());
+        let [is_read, is_written] = [reader, writer].map(|schema| schema.root.has_variant_mark(&schema.named));
+        resolution.marks(is_read, is_written, Spot::default());
         resolution.types(&reader.root, &writer.root, Spot::default());
         while let Some((read, written, spot)) = resolution.waiting.pop_front().filter(|_| !resolution.is_exhausted()) {
             resolution.bodies(read, written, spot);
@@ -288,9 +289,7 @@ impl<'a> Resolution<'a> {
                 if claims[source] > 1 && field.default.is_none() {
                     self.note(spot, Difference::Contested { written });
                 }
-                let is_marked =
-                    |schema: &Schema, field: &Field| field.attributes.is_variant || schema.has_variant_mark(&field.ty);
-                self.marks(is_marked(self.reader, field), is_marked(self.writer, written), spot);
+                self.marks(field.has_variant_mark, written.has_variant_mark, spot);
                 self.types(&field.ty, &written.ty, spot);
                 continue;
             }

@@ -4,9 +4,9 @@ use std::collections::HashSet;
 
 use frazil_schema::short_name;
 
-use super::json::Json;
 use super::model::{Primitive, namespace_of, qualify};
 use crate::Invalid;
+use crate::typed_json::Json;
 
 /// A namespace is written once and stands in every name under it.
 pub(super) const MAX_NAME_BYTES: usize = 1024;

@@ -3,9 +3,9 @@
 use std::collections::HashSet;
 use std::fmt::{self, Write};
 
-use super::json::Json;
 use super::model::{Body, Logical, Schema, Shape, Type, clipped};
 use crate::FieldNode;
+use crate::typed_json::Json;
 
 /// A type is described at every use, so the words for it are bounded.
 const MAX_DESCRIPTION_BYTES: usize = 200;
@@ -126,7 +126,7 @@ impl Schema {
             }
             Shape::Union(branches) if branches.is_empty() => out.write_str("empty union")?,
             Shape::Union(branches) => {
-                let present = branches.iter().filter(|branch| !branch.is_null());
+                let present = branches.iter().take(MAX_DESCRIPTION_BYTES).filter(|branch| !branch.is_null());
                 for (index, branch) in present.chain(branches.iter().filter(|branch| branch.is_null())).enumerate() {
                     out.write_str(if index == 0 { "" } else { " or " })?;
                     self.write_type(branch, out)?;

@@ -10,7 +10,9 @@ const WIDTH: usize = 100;
 
 pub fn report_lines(report: &Report) -> Vec<String> {
     let lists = [("problem", &report.problems), ("warning", &report.warnings)];
-    let counts = lists.iter().filter(|(_, list)| !list.is_empty()).map(|(noun, list)| counted(list.len() as u64, noun));
+    let counts = lists.iter().filter(|(_, list)| !list.is_empty()).map(|(noun, list)| {
+        counted(list.len() as u64, noun) + if list.len() >= Report::MAX_FINDINGS { " or more" } else { "" }
+    });
     let counts = counts.collect::<Vec<_>>().join(", ");
     let verdict = if report.compatible { "Compatible" } else { "Not compatible" };
     let mut lines =

@@ -18,7 +18,9 @@ fn every_verdict_agrees() {
         refusals += usize::from(!problems.is_empty());
         shown += usize::from(problems.iter().any(|problem| problem.example.is_some()));
         for problem in problems.iter().filter(|problem| problem.example.is_none()) {
-            assert_eq!(problem.kind, "name-mismatch", "{}: {}", verdict.id, problem.reason);
+            // A record that must hold itself has no value.
+            let is_endless = old.fields().iter().any(|field| field.ty == "List");
+            assert!(problem.kind == "name-mismatch" || is_endless, "{}: {}", verdict.id, problem.reason);
         }
     }
     println!("{} verdicts, {refusals} refusals, {shown} with a record", verdicts.len());

@@ -12,14 +12,14 @@ use crate::Invalid;
 const MAX_DEPTH: usize = 3 * MAX_NESTING + 8;
 
 #[derive(Debug, Clone)]
-pub(super) struct Json {
+pub(crate) struct Json {
     /// In bytes, from the start of its text.
     pub offset: usize,
     pub value: Value,
 }
 
 #[derive(Debug, Clone)]
-pub(super) enum Value {
+pub(crate) enum Value {
     Null,
     Boolean(bool),
     Number(String),
@@ -64,6 +64,17 @@ impl Json {
         if let Value::Object(members) = &self.value { members } else { &[] }
     }
 
+    pub fn sort_keys(&mut self) {
+        match &mut self.value {
+            Value::List(items) => items.iter_mut().for_each(Self::sort_keys),
+            Value::Object(members) => {
+                members.sort_by(|(one, _), (other, _)| one.cmp(other));
+                members.iter_mut().for_each(|(_, value)| value.sort_keys());
+            }
+            _ => {}
+        }
+    }
+
     pub fn is_null(&self) -> bool {
         matches!(self.value, Value::Null)
     }
@@ -94,17 +105,17 @@ impl fmt::Display for Json {
     }
 }
 
-pub(super) fn quoted(text: &str) -> String {
+pub(crate) fn quoted(text: &str) -> String {
     serde_json::Value::from(text).to_string()
 }
 
-pub(super) fn invalid_at(text: &str, offset: usize, reason: impl Into<String>) -> Invalid {
+pub(crate) fn invalid_at(text: &str, offset: usize, reason: impl Into<String>) -> Invalid {
     let before = &text[..text.floor_char_boundary(offset)];
     let column = before.chars().rev().take_while(|letter| *letter != '\n').count() + 1;
     Invalid::new(reason).at(before.matches('\n').count() + 1, column)
 }
 
-pub(super) fn too_deep() -> String {
+pub(crate) fn too_deep() -> String {
     format!("the schema nests deeper than the limit of {MAX_NESTING} levels")
 }
 
