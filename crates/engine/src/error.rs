@@ -52,6 +52,17 @@ impl From<frazil_pulsar::Error> for Error {
     }
 }
 
+impl From<frazil_kafka::Error> for Error {
+    fn from(error: frazil_kafka::Error) -> Self {
+        let kind = match error.kind {
+            frazil_kafka::ErrorKind::Invalid => ErrorKind::Usage,
+            frazil_kafka::ErrorKind::Unavailable => ErrorKind::Unavailable,
+            frazil_kafka::ErrorKind::Login | frazil_kafka::ErrorKind::Failed => ErrorKind::Failed,
+        };
+        kind.because(error)
+    }
+}
+
 impl From<tokio::task::JoinError> for Error {
     fn from(error: tokio::task::JoinError) -> Self {
         ErrorKind::Failed.because(format_args!("a fault in Frazil itself: {error}"))

@@ -1,12 +1,13 @@
 //! Waiting out an outage.
 
+use std::sync::Mutex;
 use std::time::Duration;
 
 use tokio::time::{Instant, sleep};
 use tokio_util::sync::CancellationToken;
 
 use crate::monitor::TableMonitor;
-use crate::{Error, ErrorKind};
+use crate::{Error, ErrorKind, locked};
 
 const FIRST_PAUSE: Duration = Duration::from_millis(100);
 const LONGEST_PAUSE: Duration = Duration::from_secs(10);
@@ -25,6 +26,24 @@ impl Backoff {
         let pause = recent.map_or(FIRST_PAUSE, |(_, pause)| (2 * pause).min(LONGEST_PAUSE));
         self.last = Some((Instant::now(), pause));
         pause
+    }
+}
+
+/// A thousand partitions lose their broker together, and one line says it all.
+#[derive(Debug, Default)]
+pub(crate) struct OutageWarning {
+    last: Mutex<Option<Instant>>,
+}
+
+impl OutageWarning {
+    const INTERVAL: Duration = Duration::from_secs(5);
+
+    pub fn give(&self, error: &Error) {
+        let mut last = locked(&self.last);
+        if last.is_none_or(|last| last.elapsed() >= Self::INTERVAL) {
+            *last = Some(Instant::now());
+            tracing::warn!("{error}; trying again");
+        }
     }
 }
 

@@ -13,8 +13,7 @@ use crate::binding::{Binder, Recipe, WriterSchema, check_projection, first_binde
 use crate::feeds::{FeedRun, Site};
 use crate::job::{Feed, Job, Sink};
 use crate::pipeline::{Partitioning, load_for_writing, warn_of_unused_properties};
-use crate::source::Source;
-use crate::source::pulsar::{Listing, PulsarSource, risks};
+use crate::source::{Cluster, Listing, Source};
 use crate::{Error, ErrorKind, Monitor};
 
 /// For one table, or for the console.
@@ -60,8 +59,18 @@ pub async fn preview(job: &Job, draft: Option<&Declared>) -> Vec<Result<Preview,
             match source.gather().await {
                 Err(_) if feed.source.waits_for_topics => {}
                 Err(error) => previews.push(Err(error)),
-                Ok(()) => previews
-                    .push(preview_table(feed, &source, table.clone(), listing, run.has_siblings(&routes), draft).await),
+                Ok(()) => previews.push(
+                    preview_table(
+                        feed,
+                        &run.cluster,
+                        &*source,
+                        table.clone(),
+                        listing,
+                        run.has_siblings(&routes),
+                        draft,
+                    )
+                    .await,
+                ),
             }
         }
     }
@@ -70,7 +79,8 @@ pub async fn preview(job: &Job, draft: Option<&Declared>) -> Vec<Result<Preview,
 
 async fn preview_table(
     feed: &Feed,
-    source: &PulsarSource,
+    cluster: &Cluster,
+    source: &dyn Source,
     name: Option<TableName>,
     listing: &Listing,
     has_siblings: bool,
@@ -99,7 +109,7 @@ async fn preview_table(
     }
     if let Some(draft) = draft {
         current = Some(binder.shape().clone()).filter(|shape| !shape.columns.is_empty());
-        refusal = try_draft(feed, source, &mut binder, draft).await?;
+        refusal = try_draft(feed, cluster, source, &mut binder, draft).await?;
     }
     partitioning.spec_for(binder.shape())?;
     let partitioning = partitioning.describe(binder.shape());
@@ -109,7 +119,7 @@ async fn preview_table(
         partitioning,
         exists: table.is_some(),
         source: source.describe(table.as_ref().map_or(&Coverage::default(), |table| table.coverage())),
-        risks: if place.is_some() { find_risks(feed, listing).await } else { Vec::new() },
+        risks: if place.is_some() { cluster.risks(listing).await } else { Vec::new() },
         table: place,
         current,
         next: binder.shape().clone(),
@@ -122,7 +132,8 @@ async fn preview_table(
 /// Gives the reason if its messages would be dead letters.
 async fn try_draft(
     feed: &Feed,
-    source: &PulsarSource,
+    cluster: &Cluster,
+    source: &dyn Source,
     binder: &mut Binder,
     draft: &Declared,
 ) -> Result<Option<String>, Error> {
@@ -131,7 +142,7 @@ async fn try_draft(
     (decoding.types.value, decoding.layouts, decoding.format) = (Some(draft.clone()), Vec::new(), None);
     for topic in source.topics() {
         let version = SchemaVersion { subject: format!("{}/{topic}", feed.source.source_id), number: NEXT };
-        let schema = WriterSchema::of(&decoding, String::new(), source.latest_schema(&topic).await?);
+        let schema = WriterSchema::of(&decoding, String::new(), cluster.latest_schema(&topic).await?);
         binder.learn(
             &topic,
             Some(NEXT),
@@ -151,16 +162,4 @@ async fn load(catalog: &CatalogAddress, name: &TableName) -> Result<Option<Table
         return Ok(None);
     }
     load_for_writing(&catalog.open(Access::Read).await?, name).await
-}
-
-async fn find_risks(feed: &Feed, listing: &Listing) -> Vec<String> {
-    let (Some(admin), mut found) = (&feed.source.admin, Vec::new()) else { return Vec::new() };
-    let existing = listing.iter().filter(|(_, count)| count.is_some());
-    for topic in existing.map(|(topic, _)| topic.with_partition(None)).collect::<std::collections::BTreeSet<_>>() {
-        match risks(admin, &topic).await {
-            Ok(risks) => found.extend(risks),
-            Err(error) => return [found, vec![format!("{error}, so retention and expiry are not checked")]].concat(),
-        }
-    }
-    found
 }

@@ -107,7 +107,8 @@ mod tests {
     #[test]
     fn a_wrong_url_is_refused_without_its_secrets() {
         let wrong = ["kafka://a", "kafka:///t", "kafka://a:x/t", "kafka://a/b/c", "kafka+ssl://a/t", "kafka://a b/t"];
-        for url in wrong.into_iter().chain(["kafka://u:hunter2@a/t", "kafka://u:hunter2/@a/t", "kafka://a/t?p=hunter2"]) {
+        for url in wrong.into_iter().chain(["kafka://u:hunter2@a/t", "kafka://u:hunter2/@a/t", "kafka://a/t?p=hunter2"])
+        {
             assert!(is_url(url) && !parse_topic_url(url).unwrap_err().to_string().contains("hunter2"), "{url}");
         }
     }

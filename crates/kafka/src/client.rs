@@ -11,6 +11,8 @@ use crate::native::describe_topics;
 use crate::{Error, ErrorKind, Servers, Settings, locked};
 
 pub(crate) const TIMEOUT: Duration = Duration::from_secs(15);
+/// Once every broker has failed, another of a host's addresses may still work.
+const TIMEOUT_WHEN_DOWN: Duration = Duration::from_millis(1500);
 /// Whatever a cluster says about this topic shows that it answers.
 const ANY_TOPIC: &str = "__consumer_offsets";
 
@@ -35,7 +37,9 @@ pub enum Moment {
 }
 
 /// Runs a call that blocks.
-pub async fn off_thread<T: Send + 'static>(call: impl FnOnce() -> Result<T, Error> + Send + 'static) -> Result<T, Error> {
+pub async fn off_thread<T: Send + 'static>(
+    call: impl FnOnce() -> Result<T, Error> + Send + 'static,
+) -> Result<T, Error> {
     let outcome = tokio::task::spawn_blocking(call).await;
     outcome.map_err(|error| ErrorKind::Failed.because(format_args!("a fault in Frazil itself: {error}")))?
 }
@@ -87,13 +91,13 @@ impl Cluster {
 
 /// Its calls block.
 pub struct Client {
-    pub(crate) consumer: BaseConsumer<Troubles>,
+    consumer: BaseConsumer<Troubles>,
     servers: Servers,
 }
 
 /// librdkafka tells why it cannot connect only in events, while its calls wait until they time out.
 #[derive(Default)]
-pub(crate) struct Troubles(Mutex<Heard>);
+struct Troubles(Mutex<Heard>);
 
 #[derive(Default)]
 struct Heard {
@@ -120,7 +124,8 @@ impl Client {
     pub(crate) fn with_config(settings: &Settings, config: &ClientConfig) -> Result<Self, Error> {
         let servers = settings.servers().clone();
         let consumer = config.create_with_context(Troubles::default());
-        let consumer = consumer.map_err(|error| Error::of(format_args!("cannot make a client for {servers}"), &error))?;
+        let consumer =
+            consumer.map_err(|error| Error::of(format_args!("cannot make a client for {servers}"), &error))?;
         Ok(Self { consumer, servers })
     }
 
@@ -132,21 +137,18 @@ impl Client {
         self.consumer.client().native_ptr()
     }
 
-    /// Fails once the client has been refused, or has been without any broker.
-    pub fn check(&self) -> Result<(), Error> {
+    /// Fails once the client has been refused, or has `waited` long enough.
+    fn check(&self, waited: Duration) -> Result<(), Error> {
         while self.consumer.poll(Duration::ZERO).is_some() {}
-        match &*locked(&self.consumer.context().0) {
-            Heard { refusal: Some(why), .. } => {
-                Err(ErrorKind::Login.because(format_args!("cannot log in to {}: {why}", self.servers)))
-            }
-            Heard { is_all_down: true, latest_failure, .. } => Err(self.unreachable(latest_failure.as_deref())),
-            _ => Ok(()),
+        let (heard, servers) = (locked(&self.consumer.context().0), &self.servers);
+        if let Some(why) = &heard.refusal {
+            return Err(ErrorKind::Login.because(format_args!("cannot log in to {servers}: {why}")));
         }
-    }
-
-    fn unreachable(&self, why: Option<&str>) -> Error {
-        let why = why.unwrap_or("it does not answer; is it Kafka, and is security.protocol what it expects?");
-        ErrorKind::Unavailable.because(format_args!("cannot reach {}: {why}", self.servers))
+        if waited < if heard.is_all_down { TIMEOUT_WHEN_DOWN } else { TIMEOUT } {
+            return Ok(());
+        }
+        let why = heard.latest_failure.as_deref().unwrap_or("it does not answer");
+        Err(ErrorKind::Unavailable.because(format_args!("cannot reach {servers}: {why}")))
     }
 
     /// In the order of `names`, with None for one that does not exist. No topic is made.
@@ -155,12 +157,10 @@ impl Client {
             return Ok(Vec::new());
         }
         let asked = Instant::now();
-        describe_topics(self, names, || match self.check() {
-            Ok(()) if asked.elapsed() > TIMEOUT => {
-                Err(self.unreachable(locked(&self.consumer.context().0).latest_failure.as_deref()))
-            }
-            outcome => outcome,
-        })
+        let topics = describe_topics(self, names, || self.check(asked.elapsed()))?;
+        self.check(Duration::ZERO)?;
+        *locked(&self.consumer.context().0) = Heard::default();
+        Ok(topics)
     }
 
     /// Each topic with its number of partitions.
@@ -172,7 +172,7 @@ impl Client {
     }
 
     /// For before a call that could only time out if there is no connection to be had.
-    pub(crate) fn connect(&self) -> Result<(), Error> {
+    pub fn connect(&self) -> Result<(), Error> {
         match self.topics(&[ANY_TOPIC.to_owned()]) {
             Err(error) if error.kind != ErrorKind::Failed => Err(error),
             _ => Ok(()),
@@ -196,11 +196,15 @@ impl Client {
         };
         let answer = list_of(partitions.iter().map(|partition| (partition, asked)))
             .and_then(|list| self.consumer.offsets_for_times(list, TIMEOUT));
-        answer.and_then(offsets_in).map_err(|error| Error::of(format_args!("cannot get offsets from {}", self.servers), &error))
+        answer
+            .and_then(offsets_in)
+            .map_err(|error| Error::of(format_args!("cannot get offsets from {}", self.servers), &error))
     }
 }
 
-pub(crate) fn list_of<'a>(offsets: impl Iterator<Item = (&'a Partition, Offset)>) -> Result<TopicPartitionList, KafkaError> {
+pub(crate) fn list_of<'a>(
+    offsets: impl Iterator<Item = (&'a Partition, Offset)>,
+) -> Result<TopicPartitionList, KafkaError> {
     let mut list = TopicPartitionList::new();
     for ((topic, partition), offset) in offsets {
         list.add_partition(topic, *partition).set_offset(offset)?;

@@ -9,7 +9,7 @@ use rdkafka::types::RDKafkaRespErr;
 use rdkafka::{ClientContext, Offset, TopicPartitionList};
 
 use crate::client::{TIMEOUT, list_of, offsets_in};
-use crate::{Client, Error, Partition, Settings, locked};
+use crate::{Error, Partition, Settings, locked};
 
 /// A process that is killed keeps its partitions for the session's length, and brokers take no shorter one by default.
 const DEFAULTS: [(&str, &str); 6] = [
@@ -18,8 +18,10 @@ const DEFAULTS: [(&str, &str); 6] = [
     ("group.protocol", "classic"),
     ("partition.assignment.strategy", "roundrobin"),
     ("enable.auto.commit", "false"),
-    ("topic.metadata.refresh.interval.ms", "10000"),
+    ("topic.metadata.refresh.interval.ms", "3000"),
 ];
+
+const PEERS_TIMEOUT: Duration = Duration::from_secs(3);
 
 /// Any member of a group.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -28,26 +30,14 @@ pub struct Peer {
     pub topics: Vec<String>,
 }
 
-impl Client {
-    pub fn peers(&self, group: &str) -> Result<Vec<Peer>, Error> {
-        self.connect()?;
-        let list = self.consumer.fetch_group_list(Some(group), TIMEOUT);
-        let list = list.map_err(|error| Error::of(format_args!("cannot look at the group {group:?}"), &error))?;
-        let peers = list.groups().iter().flat_map(|group| group.members()).map(|member| Peer {
-            client_id: member.client_id().to_owned(),
-            topics: member.metadata().and_then(subscribed_topics).unwrap_or_default(),
-        });
-        Ok(peers.collect())
-    }
-}
-
 /// The consumer protocol's subscription begins with a version, and then has a count and that many strings.
 fn subscribed_topics(metadata: &[u8]) -> Option<Vec<String>> {
     let (count, mut rest) = metadata.get(2..)?.split_first_chunk()?;
     let next = |_| {
         let (length, after) = rest.split_first_chunk()?;
         rest = after;
-        rest.split_off(..usize::from(u16::from_be_bytes(*length))).map(|name| String::from_utf8_lossy(name).into_owned())
+        rest.split_off(..usize::from(u16::from_be_bytes(*length)))
+            .map(|name| String::from_utf8_lossy(name).into_owned())
     };
     (0..u32::from_be_bytes(*count)).map(next).collect()
 }
@@ -81,9 +71,20 @@ impl Member {
     pub fn new(settings: &Settings, group: &str, mark: &str) -> Result<Self, Error> {
         let mut config = settings.client_config(&DEFAULTS)?;
         let client_id = format!("{}{mark}", config.get("client.id").unwrap_or_default());
-        let consumer = config.set("group.id", group).set("client.id", client_id).create_with_context(Assignments::default());
+        let consumer =
+            config.set("group.id", group).set("client.id", client_id).create_with_context(Assignments::default());
         let consumer = consumer.map_err(|error| Error::of(format_args!("cannot use the group {group:?}"), &error))?;
         Ok(Self { consumer, group: group.to_owned() })
+    }
+
+    pub fn peers(&self) -> Result<Vec<Peer>, Error> {
+        let list = self.consumer.fetch_group_list(Some(&self.group), PEERS_TIMEOUT);
+        let list = list.map_err(|error| self.failure("look at", &error))?;
+        let peers = list.groups().iter().flat_map(|group| group.members()).map(|member| Peer {
+            client_id: member.client_id().to_owned(),
+            topics: member.metadata().and_then(subscribed_topics).unwrap_or_default(),
+        });
+        Ok(peers.collect())
     }
 
     pub fn subscribe(&self, topics: &[String]) -> Result<(), Error> {

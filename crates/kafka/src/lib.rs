@@ -4,6 +4,7 @@
 #![doc(hidden)]
 
 mod address;
+mod admin;
 mod client;
 mod error;
 mod group;
@@ -14,6 +15,7 @@ mod settings;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 pub use address::{Servers, is_url, parse_topic_name, parse_topic_url};
+pub use admin::topic_settings;
 pub use client::{Client, Cluster, Moment, Partition, TopicInfo, off_thread};
 pub use error::{Error, ErrorKind};
 pub use group::{Member, Peer};

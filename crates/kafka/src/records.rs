@@ -30,12 +30,6 @@ pub struct Record<'a> {
 }
 
 impl Records {
-    /// With room for as much as these hold.
-    pub fn sized_like(other: &Self) -> Self {
-        let roomy = |count: usize| count + count / 16;
-        Self { bytes: Vec::with_capacity(roomy(other.bytes.len())), heads: Vec::with_capacity(roomy(other.heads.len())) }
-    }
-
     pub fn push(&mut self, message: &Fetched) {
         let (offset, timestamp_millis) = (message.offset(), message.timestamp_millis().unwrap_or(-1));
         self.heads.push(Head { offset, timestamp_millis, start: self.bytes.len() });
@@ -46,10 +40,6 @@ impl Records {
         put(message.key());
         put(message.value());
         message.for_each_header(|name, value| [Some(name), value].into_iter().for_each(&mut put));
-    }
-
-    pub fn len(&self) -> usize {
-        self.heads.len()
     }
 
     pub fn is_empty(&self) -> bool {

@@ -26,7 +26,7 @@ pub use catalog::{Catalog, TableName};
 pub use commit::{Commit, Outcome};
 pub use error::Error;
 pub use iceberg::spec::DataFile;
-pub use progress::{Advance, ByPartition, Coverage, Cut, Origin, PartitionKey, Position, Range};
+pub use progress::{Advance, ByPartition, Coverage, Cut, LogIds, Origin, PartitionKey, Position, Range};
 pub use scan::Cell;
 pub use table::{Table, Totals};
 

@@ -8,7 +8,7 @@ use std::pin::pin;
 use std::sync::Arc;
 use std::time::Duration;
 
-use frazil_pulsar::raw::{ReceiveBudget, TopicName};
+use frazil_pulsar::raw::ReceiveBudget;
 use frazil_table::catalog::{Access, CatalogAddress};
 use frazil_table::{Catalog, Table, TableName};
 use futures::future::join_all;
@@ -21,11 +21,11 @@ use tracing::Instrument;
 
 use crate::binding::Recipe;
 use crate::console::{Console, Print};
-use crate::job::{Feed, Job, Sink, Start, TableOptions, Topics};
+use crate::job::{Feed, Job, Sink, Start, TableOptions, Topic, Topics};
 use crate::monitor::TableMonitor;
 use crate::patience::Patience;
 use crate::pipeline::{Budget, Keeper, Pipeline};
-use crate::source::pulsar::{Cluster, Listing, PulsarSource, Shared, partitions_of};
+use crate::source::{Cluster, Listing, Source, Terms, partitions_of};
 use crate::{Error, ErrorKind, Monitor};
 
 /// Without discovery, topics are still looked at this often, or seldom enough for their number.
@@ -79,12 +79,12 @@ impl<'a> Site<'a> {
 pub(crate) struct FeedRun<'a> {
     site: &'a Site<'a>,
     feed: &'a Feed,
-    cluster: Arc<Cluster>,
+    pub cluster: Cluster,
 }
 
 impl<'a> FeedRun<'a> {
     pub fn new(site: &'a Site<'a>, feed: &'a Feed) -> Self {
-        Self { site, feed, cluster: Arc::new(Cluster::new(&feed.source, site.receive_budget.clone())) }
+        Self { site, feed, cluster: Cluster::new(&feed.source.broker, &site.receive_budget) }
     }
 
     /// A broker that is not there at the start is more likely a wrong address than an outage, so this does not wait.
@@ -92,7 +92,7 @@ impl<'a> FeedRun<'a> {
         let (options, mut routes) = (&self.feed.source, Routes::default());
         let listing = self.cluster.list(&options.topics).await.map_err(|error| ErrorKind::Failed.because(error))?;
         if let (Topics::Matching(pattern, _), true) = (&options.topics, listing.is_empty()) {
-            let complaint = format!("the pattern {pattern} matches no topic on {}", options.service_url);
+            let complaint = format!("the pattern {pattern} matches no topic on {}", options.broker);
             if options.discovery.is_none() {
                 return Err(
                     ErrorKind::Failed.because(format_args!("{complaint}; it has to match a topic's whole name"))
@@ -104,18 +104,14 @@ impl<'a> FeedRun<'a> {
         Ok(routes)
     }
 
-    pub fn source(&self, monitor: Arc<TableMonitor>, listing: watch::Receiver<Listing>, is_late: bool) -> PulsarSource {
-        let shared = Shared {
-            cluster: self.cluster.clone(),
-            options: self.feed.source.clone(),
-            budget: self.site.budget.clone(),
-            checkpoint_interval: self.site.job.checkpoint_interval,
-            has_table: matches!(self.feed.sink, Sink::Table(_)),
-            monitor,
-            is_first_start: false.into(),
-            gaps: Default::default(),
-        };
-        PulsarSource::new(shared, self.feed.decoding.clone(), listing, is_late)
+    pub fn source(
+        &self,
+        monitor: Arc<TableMonitor>,
+        listing: watch::Receiver<Listing>,
+        is_late: bool,
+    ) -> Arc<dyn Source> {
+        let (budget, checkpoint_interval) = (self.site.budget.clone(), self.site.job.checkpoint_interval);
+        self.cluster.source(Terms { feed: self.feed, budget, checkpoint_interval, monitor, listing, is_late })
     }
 
     pub fn has_siblings(&self, routes: &Routes) -> bool {
@@ -144,7 +140,7 @@ impl<'a> FeedRun<'a> {
                 .budget
                 .add(routes.listings.len() - senders.len(), partitions - std::mem::replace(&mut counted, partitions));
             let has_siblings = self.has_siblings(&routes);
-            for (topic, why) in routes.refused.iter().filter(|(topic, _)| refused.insert(TopicName::clone(topic))) {
+            for (topic, why) in routes.refused.iter().filter(|(topic, _)| refused.insert(Topic::clone(topic))) {
                 reports.push(self.report(topic.to_string(), Err(ErrorKind::Usage.because(why)), true));
             }
             for (table, listing) in &routes.listings {
@@ -195,8 +191,8 @@ impl<'a> FeedRun<'a> {
                 && warned.insert(topic.clone(), *count) != Some(*count)
             {
                 tracing::warn!(
-                    "{topic} now has {now} partitions; the new ones are read once this job is restarted, or at once with \
-                     topic-discovery.interval"
+                    "{topic} now has {now} partitions; the new ones are read once this job is restarted, or at once with {}",
+                    options.broker.discovery_option()
                 );
             }
         }
@@ -234,7 +230,8 @@ impl<'a> FeedRun<'a> {
         // The pipeline reports whatever keeps the table from loading.
         let Ok(Some(table)) = Table::load(catalog, name).await else { return };
         let keys = table.coverage().iter().map(|(key, _)| key).filter(|key| key.source == options.source_id);
-        let topics: BTreeSet<TopicName> = keys.filter_map(|key| key.topic.parse().ok()).collect();
+        let topics: BTreeSet<Topic> =
+            keys.filter_map(|key| options.broker.naming().parse_topic(&key.topic).ok()).collect();
         for topic in topics.iter().filter(|topic| pattern.matches(topic) && !listing.contains_key(topic)) {
             tracing::warn!("{topic} has fed {name} and is gone; whatever it got since then is not in the table");
         }
@@ -252,15 +249,13 @@ impl<'a> FeedRun<'a> {
         let name = table.as_ref().map_or("console".to_owned(), TableName::to_string);
         let monitor = self.site.monitor.table(&name, job.checkpoint_interval);
         let first_listing = listing.borrow().clone();
-        let source = Arc::new(self.source(monitor.clone(), listing, is_late));
+        let source = self.source(monitor.clone(), listing, is_late);
         let (recipe, stop) = (Arc::new(Recipe::new(self.feed)), CancellationToken::clone(stop));
         let work = async {
             match (&self.feed.sink, table) {
                 (Sink::Table(sink), Some(table_name)) => {
                     // A topic that is not there must not leave a warehouse behind.
-                    let Some(()) =
-                        stop.run_until_cancelled(crate::source::Source::gather(&*source)).await.transpose()?
-                    else {
+                    let Some(()) = stop.run_until_cancelled(source.gather()).await.transpose()? else {
                         return Ok(None);
                     };
                     let catalog = self.site.catalog(sink, &monitor).await?;
@@ -295,7 +290,7 @@ impl<'a> FeedRun<'a> {
     fn own_name(&self) -> String {
         match (&self.feed.known_tables()[..], &self.feed.source.topics) {
             ([table], _) => table.to_string(),
-            (_, Topics::Named(topics)) => topics.iter().map(TopicName::to_string).collect::<Vec<_>>().join(","),
+            (_, Topics::Named(topics)) => topics.iter().map(Topic::to_string).collect::<Vec<_>>().join(","),
             (_, Topics::Matching(pattern, _)) => pattern.to_string(),
         }
     }

@@ -2,18 +2,17 @@
 
 use std::collections::BTreeMap;
 
-use frazil_pulsar::raw::TopicName;
 use frazil_table::{TableName, dead_letters};
 
-use crate::job::{FailurePolicy, Feed, Sink};
-use crate::source::pulsar::Listing;
+use crate::job::{FailurePolicy, Feed, Sink, Topic};
+use crate::source::Listing;
 
 #[derive(Debug, Default)]
 pub(crate) struct Routes {
     /// None is the console.
     pub listings: BTreeMap<Option<TableName>, Listing>,
     /// The topics that can go nowhere, and why.
-    pub refused: BTreeMap<TopicName, String>,
+    pub refused: BTreeMap<Topic, String>,
 }
 
 impl Routes {
@@ -36,7 +35,7 @@ impl Routes {
         }
     }
 
-    fn table_for(&self, feed: &Feed, topic: &TopicName) -> Result<Option<TableName>, String> {
+    fn table_for(&self, feed: &Feed, topic: &Topic) -> Result<Option<TableName>, String> {
         let Sink::Table(sink) = &feed.sink else { return Ok(None) };
         let table = sink.table_for(feed.table_path.as_deref(), Some(topic))?;
         let letters = dead_letters::table_name(&table);

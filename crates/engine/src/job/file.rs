@@ -6,16 +6,22 @@ use std::path::Path;
 use frazil_schema::{nearest, parse_interval};
 
 use super::block::{Block, Vocabulary};
+use super::kafka::KAFKA;
 use super::pulsar::PULSAR;
 use super::sink::{CONSOLE, ICEBERG};
 use super::syntax::{self, Member, Mistake, Parsed, TABLE_NAME, Value};
 use super::text::read_text;
 use super::units::{parse_count, parse_listen_address, parse_memory_limit};
 use super::wiring::wire;
-use super::{ConsoleOptions, Decoding, Feed, Job, PulsarOptions, Sink, TableOptions, Topics, all_cores, schema_block};
+use super::{
+    Broker, ConsoleOptions, Decoding, Feed, Job, Sink, SourceOptions, TableOptions, Topic, Topics, all_cores,
+    schema_block,
+};
 use crate::{Error, ErrorKind};
 
 const MAX_PARALLELISM: usize = 1024;
+/// The second is the older name, and only Kafka has it.
+const TABLE_LISTS: [&str; 2] = ["tables_configs", "table_list"];
 
 #[rustfmt::skip]
 const ENV: Vocabulary = Vocabulary {
@@ -76,16 +82,17 @@ pub(super) fn from_text(text: &str, variables: &BTreeMap<String, String>, folder
     }
     let env = Block::new("env", 1, env, &ENV)?;
     if sources.is_empty() {
-        let message = "the job needs a source: source { Pulsar { ... } }".to_owned();
+        let message = "the job needs a source: source { Pulsar { ... } } or source { Kafka { ... } }".to_owned();
         return Err(Mistake { line: text.lines().count().max(1), message });
     }
-    let sources = blocks_of(&sources, "source", &[("Pulsar", &PULSAR)])?;
+    let sources = blocks_of(&sources, "source", &[("Pulsar", &PULSAR), ("Kafka", &KAFKA)])?;
     let sinks = blocks_of(&sinks, "sink", &[("Iceberg", &ICEBERG), ("Console", &CONSOLE)])?;
     let parallelism = env.optional("parallelism", parse_count(MAX_PARALLELISM))?.unwrap_or_else(all_cores);
+    let is_batch = env.choice("job.mode", &[("BATCH", true), ("STREAMING", false)])?;
 
     let (mut job, mut warnings) = (Job::new(Vec::new()), Vec::new());
     for (source, readers) in sources.iter().zip(wire(&sources, &sinks, &mut warnings)?) {
-        let feeds = read_feeds(source, parallelism, folder, &mut warnings)?;
+        let feeds = read_feeds(source, parallelism, is_batch.unwrap_or(true), folder, &mut warnings)?;
         let sinks = readers.iter().map(|index| &sinks[*index]);
         let feeds = connect(feeds, sinks, folder)?;
         if feeds.iter().any(|feed| job.feeds.iter().any(|earlier| would_be_confused(feed, earlier))) {
@@ -100,7 +107,7 @@ pub(super) fn from_text(text: &str, variables: &BTreeMap<String, String>, folder
     job.memory_limit = env.optional("memory-limit", parse_memory_limit)?.unwrap_or(job.memory_limit);
     job.metrics_listen = env.optional("metrics.listen", parse_listen_address)?;
 
-    if env.choice("job.mode", &[("BATCH", true), ("STREAMING", false)])? == Some(true) && !job.is_bounded() {
+    if is_batch == Some(true) && !job.is_bounded() {
         warnings.push("job.mode is BATCH, but a Pulsar source ends only by its cursor.stop.mode".to_owned());
     }
     let ignored: Vec<_> = [env].into_iter().chain(sources).chain(sinks).flat_map(|block| block.ignored).collect();
@@ -121,28 +128,40 @@ fn would_be_confused(one: &Feed, other: &Feed) -> bool {
     };
     shares_topics
         && one.source.source_id == other.source.source_id
-        && one.source.service_url != other.source.service_url
+        && one.source.broker.to_string() != other.source.broker.to_string()
         && one.known_tables().iter().any(|table| other.known_tables().contains(table))
 }
 
 /// One for the source, or one for each of its `tables_configs`. They lead to the console until they are connected.
-fn read_feeds(source: &Block, parallelism: usize, folder: &Path, warnings: &mut Vec<String>) -> Parsed<Vec<Feed>> {
-    ["topic", "topic-pattern", "splits"].iter().try_for_each(|key| source.at_most_one_of(&["tables_configs", key]))?;
+fn read_feeds(
+    source: &Block,
+    parallelism: usize,
+    is_batch: bool,
+    folder: &Path,
+    warnings: &mut Vec<String>,
+) -> Parsed<Vec<Feed>> {
+    source.at_most_one_of(&TABLE_LISTS)?;
+    let list = TABLE_LISTS.into_iter().find(|key| source.member(key).is_some()).unwrap_or(TABLE_LISTS[0]);
+    ["topic", "topic-pattern", "splits"].iter().try_for_each(|key| source.at_most_one_of(&[list, key]))?;
+    let is_kafka = source.title == "Kafka";
     let mut read = |block: &Block| {
         let path = block.optional("table_path", |path| Ok::<_, String>(path.trim().to_owned()))?;
         Ok(Feed {
             parallelism: block.optional("parallelism", parse_count(MAX_PARALLELISM))?.unwrap_or(parallelism),
-            source: PulsarOptions::read(block, folder, warnings)?,
+            source: match is_kafka {
+                true => SourceOptions::read_kafka(block, is_batch, folder, warnings)?,
+                false => SourceOptions::read_pulsar(block, folder, warnings)?,
+            },
             decoding: Decoding::read(block, folder, warnings)?,
             table_path: path.or(schema_block::table_path(block)?),
             sink: Sink::Console(ConsoleOptions::default()),
         })
     };
-    let items = source.blocks("tables_configs", "an item of tables_configs", &PULSAR)?;
+    let items = source.blocks(list, &format!("an item of {list}"), if is_kafka { &KAFKA } else { &PULSAR })?;
     let mut feeds = if items.is_empty() { vec![read(source)?] } else { Vec::new() };
     for item in items {
-        if item.member("tables_configs").is_some() {
-            return Err(item.mistake("tables_configs", "it cannot stand inside another"));
+        if let Some(key) = TABLE_LISTS.into_iter().find(|key| item.member(key).is_some()) {
+            return Err(item.mistake(key, "it cannot stand inside another"));
         }
         let item = source.overlaid(item);
         let mut feed = read(&item)?;
@@ -154,22 +173,23 @@ fn read_feeds(source: &Block, parallelism: usize, folder: &Path, warnings: &mut 
 
 /// No topic is read by two items. Of two patterns that match it, the first has it.
 fn set_apart(feed: &mut Feed, earlier: &[Feed], item: &Block) -> Parsed<()> {
+    let pattern_key = if item.member("pattern").is_some() { "pattern" } else { "topic-pattern" };
     if feed.table_path.is_none() && matches!(feed.source.topics, Topics::Matching(..)) {
-        return Err(item.lacks("table_path, since it has a topic-pattern"));
+        return Err(item.lacks(&format!("table_path, since it has a {pattern_key}")));
     }
     for other in earlier {
         if feed.table_path.is_some() && feed.table_path == other.table_path {
             return Err(item.mistake("table_path", "an earlier item has the same"));
         }
-        let in_both = |named: &[frazil_pulsar::raw::TopicName], others: &Topics| {
+        let in_both = |named: &[Topic], others: &Topics| {
             named.iter().find(|topic| others.include(&topic.with_partition(None))).cloned()
         };
         let (key, shared) = match (&mut feed.source.topics, &other.source.topics) {
             (Topics::Named(named), others) => ("topic", in_both(named, others).map(|topic| topic.to_string())),
-            (own, Topics::Named(named)) => ("topic-pattern", in_both(named, own).map(|topic| topic.to_string())),
+            (own, Topics::Named(named)) => (pattern_key, in_both(named, own).map(|topic| topic.to_string())),
             (Topics::Matching(own, yielded), Topics::Matching(theirs, _)) => {
                 yielded.push(theirs.clone());
-                ("topic-pattern", Some(own.to_string()).filter(|own| *own == theirs.to_string()))
+                (pattern_key, Some(own.to_string()).filter(|own| *own == theirs.to_string()))
             }
         };
         if let Some(shared) = shared {
@@ -187,7 +207,11 @@ fn connect<'a>(feeds: Vec<Feed>, sinks: impl Iterator<Item = &'a Block>, folder:
     for (index, block) in tables.iter().enumerate() {
         let (options, mut taken) = (TableOptions::read(block, folder)?, Vec::new());
         for mut feed in feeds.iter().cloned() {
-            feed.sink = Sink::Table(options.clone().into());
+            let mut table = options.clone();
+            if let (Broker::Kafka(kafka), None) = (&feed.source.broker, block.member("failure-policy")) {
+                table.failure_policy = kafka.failure_policy.unwrap_or(table.failure_policy);
+            }
+            feed.sink = Sink::Table(table.into());
             if let Some(name) = feed.source.subscription.as_mut().filter(|_| index > 0) {
                 name.push_str(&format!("-{}", options.table.to_string().replace(['$', '{', '}'], "")));
             }

@@ -4,10 +4,12 @@ mod block;
 mod catalog;
 mod decoding;
 mod file;
+mod kafka;
 mod pulsar;
 mod schema_block;
 mod security;
 mod sink;
+mod source;
 mod splits;
 mod syntax;
 mod table_rules;
@@ -26,16 +28,18 @@ use std::time::Duration;
 pub use catalog::parse_catalog;
 pub use decoding::{Decoding, PayloadFormat, projection_of};
 pub use file::{Loaded, load};
-use frazil_pulsar::raw::parse_topic_url;
 pub use frazil_schema::parse_interval;
-pub use pulsar::{DataLossPolicy, GapName, PulsarOptions, Start, Stop, parse_subscription};
+pub use kafka::KafkaOptions;
+pub use pulsar::PulsarOptions;
 pub use schema_block::print_schema_block;
 pub use sink::{ConsoleOptions, FailurePolicy, MetadataColumn, Sink, TableOptions, parse_table_name};
+pub(crate) use source::Gap;
+pub use source::{Broker, DataLossPolicy, GapName, SourceOptions, Start, Stop, parse_subscription};
 pub(crate) use splits::{Bound, Split};
 pub use table_rules::{ColumnOptions, DeadLetterOptions, parse_share};
 pub use table_settings::{PartitionSetting, TableSettings};
-pub use text::{decode_text, describe_read_error};
-pub(crate) use topics::Topics;
+pub use text::{decode_text, describe_read_error, read_text};
+pub(crate) use topics::{Naming, Topic, Topics};
 pub use types::{load_schema_file, parse_type};
 pub use units::{parse_listen_address, parse_memory_limit, parse_pause};
 
@@ -58,7 +62,7 @@ pub struct Job {
 pub struct Feed {
     /// How many workers decode and write for a table.
     pub parallelism: usize,
-    pub source: PulsarOptions,
+    pub source: SourceOptions,
     pub decoding: Decoding,
     /// What `${table_name}` and its kin stand for, in place of each topic's name.
     pub(crate) table_path: Option<String>,
@@ -98,10 +102,18 @@ impl Job {
 }
 
 impl Feed {
-    /// A whole topic, from its beginning to its present end. The URL is such as `pulsar://localhost:6650/orders`.
+    /// A whole topic, from its beginning to its present end. The URL is such as `pulsar://localhost:6650/orders` or
+    /// `kafka://localhost:9092/orders`.
     pub fn from_url(url: &str, sink: Sink) -> Result<Self, Error> {
-        let (service_url, topic) = parse_topic_url(url).map_err(|error| ErrorKind::Usage.because(error))?;
-        let source = PulsarOptions::new(service_url, Topics::Named(vec![topic]));
+        let (broker, topic) = if frazil_kafka::is_url(url) {
+            let (servers, topic) = frazil_kafka::parse_topic_url(url)?;
+            (Broker::Kafka(KafkaOptions::new(frazil_kafka::Settings::new(servers))), Topic::Kafka(topic, None))
+        } else {
+            let parsed = frazil_pulsar::raw::parse_topic_url(url);
+            let (service_url, topic) = parsed.map_err(|error| ErrorKind::Usage.because(error))?;
+            (Broker::Pulsar(PulsarOptions::new(service_url)), Topic::Pulsar(topic))
+        };
+        let source = SourceOptions::new(broker, Topics::Named(vec![topic]));
         Ok(Self { parallelism: all_cores(), source, decoding: Decoding::default(), table_path: None, sink })
     }
 }

@@ -5,7 +5,6 @@ use std::str::FromStr;
 use std::time::Duration;
 
 use frazil_columns::NewerTypes;
-use frazil_pulsar::raw::TopicName;
 use frazil_schema::nearest;
 use frazil_table::TableName;
 use frazil_table::catalog::CatalogAddress;
@@ -14,7 +13,7 @@ use super::block::{Block, Vocabulary};
 use super::catalog::read_catalog;
 use super::syntax::{PLACEHOLDERS, Parsed};
 use super::units::parse_pause;
-use super::{ColumnOptions, DeadLetterOptions, Feed, TableSettings, Topics};
+use super::{ColumnOptions, DeadLetterOptions, Feed, TableSettings, Topic, Topics};
 
 #[rustfmt::skip]
 pub(super) const ICEBERG: Vocabulary = Vocabulary {
@@ -162,13 +161,11 @@ impl TableOptions {
         ["${table_name}", "${table_full_name}"].iter().any(|placeholder| self.table.to_string().contains(placeholder))
     }
 
-    /// `path` is `table`, `database.table` or `database.schema.table`. A topic counts as `namespace.name`.
-    pub(crate) fn table_for(&self, path: Option<&str>, topic: Option<&TopicName>) -> Result<TableName, String> {
+    /// `path` is `table`, `database.table` or `database.schema.table`. A Pulsar topic counts as `namespace.name`.
+    pub(crate) fn table_for(&self, path: Option<&str>, topic: Option<&Topic>) -> Result<TableName, String> {
         let mut parts: Vec<_> = match (path, topic) {
             (Some(path), _) => path.split('.').map(as_name).collect(),
-            (None, topic) => {
-                topic.iter().flat_map(|topic| [topic.namespace(), topic.short_name()]).map(as_name).collect()
-            }
+            (None, topic) => topic.into_iter().flat_map(Topic::path).map(as_name).collect(),
         };
         let table = parts.pop().unwrap_or_default();
         let [database, schema] = [parts.first(), parts.last()].map(|part| part.map_or("default", String::as_str));

@@ -7,7 +7,7 @@ use std::path::Path;
 pub(super) const MAX_FILE_BYTES: usize = 4 << 20;
 
 /// A job or schema file, with any kind of line end.
-pub(super) fn read_text(path: &Path) -> Result<String, String> {
+pub fn read_text(path: &Path) -> Result<String, String> {
     let mut bytes = Vec::new();
     let read = File::open(path).and_then(|file| file.take(MAX_FILE_BYTES as u64 + 1).read_to_end(&mut bytes));
     if read.map_err(describe_read_error)? > MAX_FILE_BYTES {

@@ -1,15 +1,22 @@
 //! What the pipeline needs of a broker. It does not know which one it reads.
 
-pub(crate) mod pulsar;
+mod cluster;
+mod kafka;
+mod pulsar;
 mod replay;
+mod shared;
+mod stretch;
+mod turns;
 
 use std::sync::Arc;
 
 use async_trait::async_trait;
+pub(crate) use cluster::{Cluster, Listing, partitions_of};
 use frazil_codec::is_json_object;
 use frazil_table::dead_letters::{Cause, DeadLetter, Envelope};
 use frazil_table::{Advance, ByPartition, Commit, Coverage, PartitionKey, Position};
 pub(crate) use replay::ReplaySource;
+pub(crate) use shared::Terms;
 use tokio::sync::mpsc;
 use uuid::Uuid;
 
@@ -17,6 +24,11 @@ use crate::binding::WriterSchema;
 use crate::{Counts, Error};
 
 const FEW_MESSAGES: usize = 20;
+const SAMPLE_MESSAGES: usize = 1000;
+/// A topic's first schema and its sample come from this many of its partitions that have any messages.
+const SAMPLED_PARTITIONS: usize = 16;
+/// Enough to make handing over cheap, and little enough to share one partition among the workers.
+const DELIVERY_BYTES: usize = 256 << 10;
 
 /// The schema that a message names. None means the topic's latest.
 pub(crate) type SchemaKey = Option<i64>;
@@ -131,6 +143,11 @@ pub(crate) trait Message {
     fn content(&self) -> Content<'_>;
 
     fn key<'b>(&self, buffer: &'b mut Vec<u8>) -> Option<&'b [u8]>;
+
+    /// The value of the last header of this name, on a broker whose headers are bytes.
+    fn header(&self, _name: &str) -> Option<&[u8]> {
+        None
+    }
 
     fn schema(&self) -> SchemaKey;
 

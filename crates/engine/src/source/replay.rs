@@ -196,6 +196,10 @@ impl Message for Again {
         Some(buffer)
     }
 
+    fn header(&self, name: &str) -> Option<&[u8]> {
+        self.letter.envelope.headers.iter().rfind(|(own, _)| own == name.as_bytes())?.1.as_deref()
+    }
+
     fn schema(&self) -> SchemaKey {
         self.letter.schema_version
     }

@@ -1,6 +1,7 @@
 //! The commands and their flags. These are a public interface: add to them, but change nothing.
 
 mod catalog;
+mod kafka;
 mod maintain;
 mod messages;
 mod schema;
@@ -18,12 +19,13 @@ pub use messages::{Consume, Produce, Types};
 pub use schema::{CheckSchema, SchemaCommand};
 
 use self::catalog::CatalogFlags;
+use self::kafka::KafkaFlags;
 use self::security::SecurityFlags;
 use self::sync::Sync;
 use crate::show::{catalog_words, shell_word};
 use crate::terminal::LogFormat;
 
-/// Turns a Pulsar topic into an Apache Iceberg table, exactly once.
+/// Turns a Pulsar or Kafka topic into an Apache Iceberg table, exactly once.
 #[derive(Debug, Parser)]
 #[command(name = "frazil", version, after_help = "Start with: frazil sync pulsar://localhost:6650/orders --to lake")]
 pub struct Arguments {

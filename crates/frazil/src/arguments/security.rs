@@ -4,9 +4,13 @@ use std::fmt;
 
 use clap::Args;
 use clap::builder::BoolishValueParser;
+use frazil_engine::job::Broker;
 use frazil_engine::{Error, ErrorKind};
+use frazil_kafka::{Servers, Settings};
 use frazil_pulsar::raw::ServiceUrl;
 use frazil_pulsar::{Authentication, Security};
+
+use super::KafkaFlags;
 
 #[derive(Args)]
 pub struct SecurityFlags {
@@ -26,12 +30,38 @@ pub struct SecurityFlags {
     #[arg(long, value_name = "BOOL", value_parser = BoolishValueParser::new(), env = "FRAZIL_TLS_VERIFY_HOST_NAME")]
     #[arg(hide_env_values = true, hide_possible_values = true, help_heading = HEADING)]
     tls_verify_host_name: Option<bool>,
+    #[command(flatten)]
+    kafka: KafkaFlags,
 }
 
-const HEADING: &str = "Authentication and TLS (for TLS, begin the URL with pulsar+ssl://)";
+const HEADING: &str = "Pulsar's authentication and TLS (for TLS, begin the URL with pulsar+ssl://)";
 
 impl SecurityFlags {
+    pub fn apply(&self, broker: &mut Broker) -> Result<(), Error> {
+        match broker {
+            Broker::Pulsar(pulsar) => pulsar.security = self.load(&pulsar.service_url)?,
+            Broker::Kafka(kafka) => kafka.settings = self.load_for_kafka(kafka.settings.servers().clone())?,
+        }
+        Ok(())
+    }
+
+    /// Pulsar's flags are refused, but not what the environment has for them.
+    pub fn load_for_kafka(&self, servers: Servers) -> Result<Settings, Error> {
+        for (flag, value, variable, setting) in [
+            ("--auth-plugin", &self.auth_plugin, "FRAZIL_AUTH_PLUGIN", "sasl.mechanism"),
+            ("--auth-params", &self.auth_params, "FRAZIL_AUTH_PARAMS", "sasl.password"),
+            ("--tls-ca-file", &self.tls_ca_file, "FRAZIL_TLS_CA_FILE", "ssl.ca.location"),
+        ] {
+            if given(value).is_some() && *value != std::env::var(variable).ok() {
+                let why = format!("{flag} is for Pulsar; for Kafka, use --kafka-config with {setting}");
+                return Err(ErrorKind::Usage.because(why));
+            }
+        }
+        self.kafka.load(servers)
+    }
+
     pub fn load(&self, url: &ServiceUrl) -> Result<Security, Error> {
+        self.kafka.refuse()?;
         let mistake = |flag: &str, error| ErrorKind::Usage.because(format_args!("{flag}: {error}"));
         let mut security = Security::default().verify_host_name(self.tls_verify_host_name.unwrap_or(true));
         if let Some(path) = given(&self.tls_ca_file) {

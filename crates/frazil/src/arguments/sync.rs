@@ -17,7 +17,7 @@ const DISCOVERY_INTERVAL: Duration = Duration::from_secs(5);
 
 #[derive(Debug, Args)]
 pub struct Sync {
-    /// pulsar://HOST:6650/TOPIC, or pulsar://HOST:6650/TENANT/NAMESPACE/TOPIC
+    /// pulsar://HOST:6650/TOPIC, pulsar://HOST:6650/TENANT/NAMESPACE/TOPIC or kafka://HOST:9092/TOPIC
     url: String,
     /// The folder for the catalog and its tables, made if it is missing; or the URL of a REST or PostgreSQL catalog
     #[arg(long, value_name = "DIR|URL")]
@@ -50,7 +50,7 @@ pub struct Sync {
     /// The precision of new columns for timestamps that have nanoseconds
     #[arg(long, value_name = "UNIT", default_value = "us", ignore_case = true)]
     timestamp_precision: Precision,
-    /// Keep a subscription that holds unread messages back from retention
+    /// Keep a subscription that holds unread messages back from retention; on Kafka, join this consumer group
     #[arg(long, value_name = "NAME", value_parser = job::parse_subscription)]
     subscription: Option<String>,
     /// What becomes of a message that cannot be a row
@@ -133,7 +133,7 @@ impl Sync {
         feed.decoding.projection = job::projection_of(self.columns.clone(), self.exclude_columns.clone())
             .map_err(|why| ErrorKind::Usage.because(format_args!("--columns: {why}")))?;
         let source = &mut feed.source;
-        source.security = self.security.load(&source.service_url)?;
+        self.security.apply(&mut source.broker)?;
         if self.follow {
             (source.stop, source.discovery) = (Stop::Never, Some(DISCOVERY_INTERVAL));
         }

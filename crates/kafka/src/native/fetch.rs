@@ -43,7 +43,7 @@ pub struct Fetched<'a>(&'a c::rd_kafka_message_t);
 impl Fetcher {
     /// librdkafka holds about `window` bytes: a queue, and the answer of each broker that overfills it.
     pub fn new(settings: &Settings, window: usize, max_message_bytes: usize) -> Result<Self, Error> {
-        let fetch_bytes = (window / 8).max(LEAST_FETCH_BYTES);
+        let fetch_bytes = (window / 16).max(LEAST_FETCH_BYTES);
         let sizes = [
             ("fetch.max.bytes", fetch_bytes),
             ("queued.max.messages.kbytes", (window / 4 / 1000).max(1)),
@@ -64,6 +64,7 @@ impl Fetcher {
             ("fetch.queue.backoff.ms", "5"),
         ];
         defaults.extend(sizes.iter().map(|(name, size)| (*name, size.as_str())));
+        // That setting is for producers, and may not be larger than a fetch.
         let client = Client::with_config(settings, settings.client_config(&defaults)?.remove("message.max.bytes"))?;
         // SAFETY: the queue is new, and is dropped before the client.
         let queue = unsafe { Owned::new(c::rd_kafka_queue_new(client.native()), c::rd_kafka_queue_destroy) };
@@ -77,7 +78,8 @@ impl Fetcher {
 
     /// Its events come with the `tag`. A partition is started only once.
     pub fn start(&mut self, (topic, partition): &Partition, offset: i64, tag: usize) -> Result<(), Error> {
-        let failure = || ErrorKind::Failed.because(format_args!("cannot begin to read partition {partition} of {topic}"));
+        let failure =
+            || ErrorKind::Failed.because(format_args!("cannot begin to read partition {partition} of {topic}"));
         if !self.topics.contains_key(topic) {
             let name = CString::new(&**topic).map_err(|_| failure())?;
             // SAFETY: the name is copied, null means the client's settings, and the handle is dropped before the client.
@@ -107,8 +109,8 @@ impl Fetcher {
         }
     }
 
-    /// Shows what has arrived, or waits for the first of it. Each partition's events come in order.
-    pub fn poll(&mut self, wait: Duration, mut visit: impl FnMut(usize, Event)) {
+    /// Shows what has arrived, or waits for the first of it. Each partition's events come in order. False if none came.
+    pub fn poll(&mut self, wait: Duration, mut visit: impl FnMut(usize, Event)) -> bool {
         let mut batch = [ptr::null_mut(); BATCH];
         let mut take = |millis: i32, most: usize| {
             // SAFETY: the queue is alive, and the batch has room for `most`.
@@ -126,19 +128,20 @@ impl Fetcher {
             let place = (message.rkt, message.partition);
             latest = latest.filter(|(known, _)| *known == place).or_else(|| Some((place, *self.started.get(&place)?)));
             let Some((_, tag)) = latest else { continue };
-            visit(tag, self.event_of(message));
+            visit(tag, event_of(message));
         }
+        count > 0
     }
+}
 
-    fn event_of<'a>(&self, message: &'a c::rd_kafka_message_t) -> Event<'a> {
-        match message.err {
-            c::rd_kafka_resp_err_t::RD_KAFKA_RESP_ERR_NO_ERROR => Event::Message(Fetched(message)),
-            c::rd_kafka_resp_err_t::RD_KAFKA_RESP_ERR__PARTITION_EOF => Event::End(message.offset),
-            code => {
-                // An error's payload is its text.
-                let why = String::from_utf8_lossy(Fetched(message).value().unwrap_or_default()).into_owned();
-                Event::Failed(ErrorKind::of(Code::from(code)).because(why))
-            }
+fn event_of(message: &c::rd_kafka_message_t) -> Event<'_> {
+    match message.err {
+        c::rd_kafka_resp_err_t::RD_KAFKA_RESP_ERR_NO_ERROR => Event::Message(Fetched(message)),
+        c::rd_kafka_resp_err_t::RD_KAFKA_RESP_ERR__PARTITION_EOF => Event::End(message.offset),
+        code => {
+            // An error's payload is its text.
+            let why = String::from_utf8_lossy(Fetched(message).value().unwrap_or_default()).into_owned();
+            Event::Failed(ErrorKind::of(Code::from(code)).because(why))
         }
     }
 }

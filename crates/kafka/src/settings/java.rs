@@ -77,9 +77,11 @@ fn names_for_file<'a>(name: &'a str, path: &Path) -> Result<Vec<&'a str>, String
     let is_pem = String::from_utf8_lossy(&content).contains("-----BEGIN ");
     match name {
         "ssl.truststore.location" | "ssl.ca.location" if is_pem => Ok(vec!["ssl.ca.location"]),
-        "ssl.truststore.location" | "ssl.ca.location" => Err("only PEM can be read; save the output of `keytool -list \
+        "ssl.truststore.location" | "ssl.ca.location" => {
+            Err("only PEM can be read; save the output of `keytool -list \
              -rfc -keystore FILE`, and name that in ssl.ca.location"
-            .to_owned()),
+                .to_owned())
+        }
         "ssl.keystore.location" if is_pem => Ok(vec!["ssl.certificate.location", "ssl.key.location"]),
         "ssl.keystore.location" if content.starts_with(&JKS_MAGIC) => Err("JKS cannot be read; convert it with \
              `keytool -importkeystore -deststoretype pkcs12`, or set ssl.certificate.location and ssl.key.location"
@@ -97,9 +99,9 @@ fn login_of(jaas: &str) -> Result<(String, String), String> {
     }
     let (options, _) = words.get(2..).unwrap_or_default().as_chunks();
     let option = |wanted: &str| options.iter().find(|[name, _]| name == wanted).map(|[_, value]| value.clone());
-    option("username")
-        .zip(option("password"))
-        .ok_or_else(|| "it needs username=\"...\" and password=\"...\"; or set sasl.username and sasl.password".to_owned())
+    option("username").zip(option("password")).ok_or_else(|| {
+        "it needs username=\"...\" and password=\"...\"; or set sasl.username and sasl.password".to_owned()
+    })
 }
 
 fn words_of(text: &str) -> Vec<String> {

@@ -66,7 +66,8 @@ impl Settings {
 
     /// The value may be `env:NAME` or `file:PATH`. Relative paths begin at `folder`. An error does not repeat the name.
     pub fn set(&mut self, name: &str, value: &str, folder: &Path) -> Result<(), String> {
-        let is_listed = |listed: &&str| listed.strip_suffix('*').map_or(*listed == name, |start| name.starts_with(start));
+        let is_listed =
+            |listed: &&str| listed.strip_suffix('*').map_or(*listed == name, |start| name.starts_with(start));
         if IGNORED.iter().any(is_listed) {
             self.ignored.insert(name.to_owned());
             return Ok(());
@@ -92,7 +93,8 @@ impl Settings {
 
     /// To be called once all are set. Gives a warning if any were ignored.
     pub fn check(&self) -> Result<Option<String>, String> {
-        let value = |name: &str| self.values.get(name).and_then(|value| value.read().ok()).map(|text| text.to_uppercase());
+        let value =
+            |name: &str| self.values.get(name).and_then(|value| value.read().ok()).map(|text| text.to_uppercase());
         let protocol = value("security.protocol").unwrap_or_default();
         let first_of = |start: &str| self.values.keys().find(|name| name.starts_with(start));
         if let Some(name) = first_of("sasl.username").filter(|_| !protocol.starts_with("SASL")) {

@@ -5,7 +5,7 @@ mod position;
 use std::collections::BTreeMap;
 use std::fmt;
 
-pub use position::{Cut, Position};
+pub use position::{Cut, LogIds, Position};
 use serde::{Deserialize, Serialize};
 
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]

@@ -15,7 +15,7 @@ pub struct Position {
     pub log: u32,
     /// Pulsar's ledger.
     pub segment: Option<i64>,
-    /// Pulsar's entry.
+    /// Pulsar's entry, or Kafka's offset.
     pub offset: i64,
     /// Within a batch.
     pub index: u32,
@@ -99,7 +99,7 @@ pub struct Cut {
     /// Of the last entry before the cut. It tells this log from another with the same ids.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub fingerprint: Option<u32>,
-    /// The broker's own count of messages at that entry, if it keeps one.
+    /// The broker's own count of messages at that entry, if it keeps one. On Kafka that is its offset.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub count: Option<u64>,
     /// Where messages begin whose last chunks lie after the cut, oldest first. Reading resumes at the first.
@@ -108,10 +108,22 @@ pub struct Cut {
     /// For recent producers of chunks, a hash of the name and the highest sequence id.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub chunked: Vec<(u32, u64)>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub ids: Option<LogIds>,
+}
+
+/// Hashes of the ids that the broker has for a log's cluster and topic.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct LogIds {
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub cluster: Option<u32>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub topic: Option<u32>,
 }
 
 impl Cut {
     pub fn at(at: Position) -> Self {
-        Self { at, fingerprint: None, count: None, unfinished: Vec::new(), chunked: Vec::new() }
+        Self { at, fingerprint: None, count: None, unfinished: Vec::new(), chunked: Vec::new(), ids: None }
     }
 }

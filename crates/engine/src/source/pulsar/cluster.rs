@@ -1,33 +1,28 @@
 //! A cluster, and which of a source's topics it has.
 
-use std::collections::{BTreeMap, BTreeSet};
-use std::sync::{Arc, Mutex};
-use std::time::Duration;
+use std::collections::BTreeSet;
+use std::sync::Arc;
 
-use frazil_pulsar::raw::{Client, ReceiveBudget, Refusal, TopicName, unique_name};
+use frazil_pulsar::raw::{Client, ReceiveBudget, Refusal, StoredSchema, TopicName, unique_name};
 use futures::{StreamExt, TryStreamExt};
 use tokio::sync::Semaphore;
-use tokio::time::Instant;
 
-use crate::job::{PulsarOptions, Topics};
-use crate::{Error, locked};
-
-/// A thousand partitions lose their broker together, and one line says it all.
-const WARNING_INTERVAL: Duration = Duration::from_secs(5);
-
-/// For each topic, or partition that is named by itself, how many partitions the topic has: zero if it is not
-/// partitioned, and None if it does not exist.
-pub(crate) type Listing = BTreeMap<TopicName, Option<u32>>;
+use super::risks::risks;
+use crate::Error;
+use crate::job::{PulsarOptions, Topic, Topics};
+use crate::patience::OutageWarning;
+use crate::source::Listing;
 
 /// What all tables of one source share.
 pub(crate) struct Cluster {
+    pub(super) options: PulsarOptions,
     pub(super) client: Client,
     pub(super) receive_budget: Arc<ReceiveBudget>,
     /// Limits how many looks into a log there are, and so how many entries are held for them, at once.
     pub(super) probes: Semaphore,
     /// The broker orders a subscription's consumers by name, so one name for all partitions spreads them evenly.
     pub(super) consumer_name: String,
-    last_warning: Mutex<Option<Instant>>,
+    outage: OutageWarning,
 }
 
 impl Cluster {
@@ -38,44 +33,51 @@ impl Cluster {
             receive_budget,
             probes: Semaphore::new(8),
             consumer_name: unique_name(),
-            last_warning: Mutex::default(),
+            outage: OutageWarning::default(),
+            options: options.clone(),
         }
     }
 
     pub async fn list(&self, topics: &Topics) -> Result<Listing, Error> {
         let names: BTreeSet<_> = match topics {
-            Topics::Named(names) => names.iter().cloned().collect(),
+            Topics::Named(names) => names.iter().filter_map(Topic::as_pulsar).cloned().collect(),
             Topics::Matching(pattern, _) => {
-                let all = self.client.topics(&pattern.namespace).await?;
-                all.iter().map(|name| name.with_partition(None)).filter(|name| topics.include(name)).collect()
+                let all = self.client.topics(pattern.namespace.as_deref().unwrap_or_default()).await?;
+                all.iter()
+                    .map(|name| name.with_partition(None))
+                    .filter(|name| topics.include(&Topic::Pulsar(name.clone())))
+                    .collect()
             }
         };
         let count = async |name: TopicName| match self.client.partition_count(&name.with_partition(None)).await {
-            Ok(count) => {
-                Ok((name.clone(), Some(count).filter(|count| name.partition().is_none_or(|index| index < *count))))
-            }
-            Err(error) if error.refusal() == Some(Refusal::NotFound) => Ok((name, None)),
+            Ok(count) => Ok((
+                Topic::Pulsar(name.clone()),
+                Some(count).filter(|count| name.partition().is_none_or(|index| index < *count)),
+            )),
+            Err(error) if error.refusal() == Some(Refusal::NotFound) => Ok((Topic::Pulsar(name), None)),
             Err(error) => Err(error),
         };
-        let mut listing: Listing = futures::stream::iter(names).map(count).buffer_unordered(16).try_collect().await?;
-        listing.retain(|_, count| count.is_some() || matches!(topics, Topics::Named(_)));
-        Ok(listing)
+        Ok(futures::stream::iter(names).map(count).buffer_unordered(16).try_collect().await?)
     }
 
     pub fn warn_of_outage(&self, error: &Error) {
-        let mut last = locked(&self.last_warning);
-        if last.is_none_or(|last| last.elapsed() >= WARNING_INTERVAL) {
-            *last = Some(Instant::now());
-            tracing::warn!("{error}; trying again");
-        }
+        self.outage.give(error);
     }
-}
 
-/// The logs that a topic in a listing stands for.
-pub(crate) fn partitions_of(name: &TopicName, count: Option<u32>) -> Vec<TopicName> {
-    match (count, name.partition()) {
-        (None, _) => Vec::new(),
-        (Some(count @ 1..), None) => (0..count).map(|index| name.with_partition(Some(index))).collect(),
-        (Some(_), _) => vec![name.clone()],
+    pub async fn latest_schema(&self, topic: &str) -> Result<Option<StoredSchema>, Error> {
+        Ok(self.client.schema(&topic.parse()?, None).await?)
+    }
+
+    pub async fn risks(&self, topics: &BTreeSet<Topic>) -> Vec<String> {
+        let (Some(admin), mut found) = (&self.options.admin, Vec::new()) else { return Vec::new() };
+        for topic in topics.iter().filter_map(Topic::as_pulsar) {
+            match risks(admin, topic).await {
+                Ok(risks) => found.extend(risks),
+                Err(error) => {
+                    return [found, vec![format!("{error}, so retention and expiry are not checked")]].concat();
+                }
+            }
+        }
+        found
     }
 }

@@ -12,48 +12,42 @@ mod range;
 mod reader;
 mod risks;
 mod search;
-mod shared;
-mod stretch;
 mod turns;
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Mutex};
 
 use async_trait::async_trait;
-pub(crate) use cluster::{Cluster, Listing, partitions_of};
-use frazil_pulsar::raw::{EntryId, StoredSchema, TopicName};
+pub(super) use cluster::Cluster;
+use frazil_pulsar::raw::{EntryId, TopicName};
 use frazil_table::{Advance, ByPartition, Coverage, Cut, Origin, PartitionKey, Position};
 use futures::future::{join_all, try_join_all};
-pub(crate) use risks::risks;
-pub(crate) use shared::Shared;
-use tokio::sync::{mpsc, watch};
-use tokio::time::sleep;
+use tokio::sync::mpsc;
 use uuid::Uuid;
 
 use self::claim::Claim;
 use self::entries::entry_at;
 use self::partition::Partition;
 use self::search::Found;
-use self::turns::{HAND_OVER_PAUSE, Turns};
-use super::{Delivery, Reached, SchemaKey, Source};
+use super::{Delivery, Listing, Reached, SAMPLE_MESSAGES, SAMPLED_PARTITIONS, SchemaKey, Source, partitions_of};
 use crate::binding::WriterSchema;
-use crate::job::{Decoding, GapName, Start, Stop, Topics};
+use crate::job::{self, Gap, Start};
 use crate::{Error, ErrorKind, locked};
 
-const SAMPLE_MESSAGES: usize = 1000;
-/// A topic's first schema and its sample come from this many of its partitions that have any messages.
-const SAMPLED_PARTITIONS: usize = 16;
+type Shared = super::shared::Shared<Cluster>;
 
-pub(crate) struct PulsarSource {
+impl Shared {
+    /// A look at a topic must not acknowledge what a table of the same subscription has yet to read.
+    fn is_durable(&self) -> bool {
+        self.options.subscription.is_some() && (self.has_table || matches!(self.options.start, Start::Subscription(_)))
+    }
+}
+
+pub(super) struct PulsarSource {
     shared: Arc<Shared>,
-    decoding: Decoding,
-    listing: tokio::sync::Mutex<watch::Receiver<Listing>>,
     /// By full name, without a partition.
     topics: Mutex<BTreeMap<String, Topic>>,
-    /// Whether the topics came after the job's first start, so that all of their messages are new.
-    is_late: AtomicBool,
-    turns: Mutex<Turns>,
 }
 
 #[derive(Clone)]
@@ -74,13 +68,8 @@ struct Terms {
 }
 
 impl PulsarSource {
-    pub fn new(shared: Shared, decoding: Decoding, listing: watch::Receiver<Listing>, is_late: bool) -> Self {
-        let (topics, turns) = Default::default();
-        Self { shared: Arc::new(shared), decoding, listing: listing.into(), topics, is_late: is_late.into(), turns }
-    }
-
-    pub async fn latest_schema(&self, topic: &str) -> Result<Option<StoredSchema>, Error> {
-        Ok(self.shared.cluster.client.schema(&self.topic(topic)?.name, None).await?)
+    pub fn new(shared: Shared) -> Self {
+        Self { shared: Arc::new(shared), topics: Mutex::default() }
     }
 
     fn all_topics(&self) -> Vec<Topic> {
@@ -100,19 +89,16 @@ impl PulsarSource {
         self.all_topics().into_iter().filter_map(|topic| topic.terms?.claim).collect()
     }
 
-    fn start(&self) -> Start {
-        if self.is_late.load(Relaxed) { Start::Earliest } else { self.shared.options.start }
-    }
-
     fn take_in(&self, listing: &Listing) {
         let mut topics = locked(&self.topics);
         for (name, count) in listing.iter().filter(|(_, count)| count.is_some()) {
-            let whole = name.with_partition(None);
+            let Some(whole) = name.as_pulsar().map(|name| name.with_partition(None)) else { continue };
             let new = || Topic { name: whole.clone(), partition_count: 0, partitions: Vec::new(), terms: None };
             let topic = topics.entry(whole.to_string()).or_insert_with(new);
             topic.partition_count = count.unwrap_or(0);
             let known: BTreeSet<_> = topic.partitions.iter().map(|partition| partition.name.clone()).collect();
-            let added = partitions_of(name, *count).into_iter().filter(|name| !known.contains(name));
+            let listed = partitions_of(name, *count);
+            let added = listed.iter().filter_map(job::Topic::as_pulsar).filter(|name| !known.contains(name)).cloned();
             topic.partitions.extend(added.map(|name| Arc::new(Partition::new(self.shared.clone(), name))));
         }
     }
@@ -138,7 +124,7 @@ impl PulsarSource {
     }
 
     async fn decide_on_last_entry(&self, topic: &TopicName) -> bool {
-        let options = &self.shared.options;
+        let options = &self.shared.cluster.options;
         let (None, Some(admin)) = (options.ack_last_entry, &options.admin) else {
             return options.ack_last_entry == Some(true);
         };
@@ -167,8 +153,10 @@ impl PulsarSource {
         for (key, ranges) in coverage.iter().filter(|(key, _)| is_own(key)) {
             let Some(last) = ranges.last() else { continue };
             if !exists(&key) {
-                let gap =
-                    GapName { partition: topic.name.with_partition(key.partition.try_into().ok()), from: last.to.at };
+                let gap = Gap {
+                    partition: job::Topic::Pulsar(topic.name.with_partition(key.partition.try_into().ok())),
+                    from: last.to.at,
+                };
                 let what = format!(
                     "the topic was made again with other partitions, and messages that {key} had after the table's end are possibly lost"
                 );
@@ -180,9 +168,9 @@ impl PulsarSource {
 
     async fn find_starts(&self, start: Start) -> Result<ByPartition<Advance>, Error> {
         let partitions = self.partitions();
-        self.shared.is_first_start.store(true, Relaxed);
+        partitions.iter().for_each(|partition| partition.is_first_start.store(true, Relaxed));
         let places = try_join_all(partitions.iter().map(|partition| partition.start(start))).await;
-        self.shared.is_first_start.store(false, Relaxed);
+        partitions.iter().for_each(|partition| partition.is_first_start.store(false, Relaxed));
         let mut starts = ByPartition::default();
         for (partition, at) in partitions.iter().zip(places?) {
             starts.insert(
@@ -199,7 +187,7 @@ impl PulsarSource {
             .await
             .into_iter()
             .try_for_each(|outcome| outcome)?;
-        let starts = match self.start() {
+        let starts = match self.shared.start() {
             // A late topic's start is committed too, or another process would take it for one that was there all along.
             _ if self.shared.options.start == Start::Earliest || self.is_known_to(coverage) => ByPartition::default(),
             start => self.find_starts(start).await?,
@@ -213,32 +201,7 @@ impl PulsarSource {
 #[async_trait]
 impl Source for PulsarSource {
     async fn gather(&self) -> Result<(), Error> {
-        let (options, mut listing) = (&self.shared.options, self.listing.lock().await);
-        let url = &options.service_url;
-        let is_first = locked(&self.topics).is_empty();
-        for (name, _) in listing.borrow().iter().filter(|(_, count)| is_first && count.is_none()) {
-            if !options.waits_for_topics {
-                return Err(ErrorKind::Failed.because(format_args!("the topic {name} does not exist on {url}")));
-            }
-            tracing::warn!(
-                "the topic {name} does not exist on {url} yet; it will be read from its beginning once it does"
-            );
-        }
-        loop {
-            self.take_in(&listing.borrow_and_update());
-            if !locked(&self.topics).is_empty() {
-                break;
-            }
-            self.is_late.store(true, Relaxed);
-            listing
-                .changed()
-                .await
-                .map_err(|_| ErrorKind::Failed.because(format_args!("there is no topic to read on {url}")))?;
-        }
-        if std::mem::take(&mut locked(&self.turns).is_taking_over) {
-            sleep(HAND_OVER_PAUSE).await;
-        }
-        Ok(())
+        self.shared.gather(|listing| self.take_in(listing)).await
     }
 
     fn topics(&self) -> Vec<String> {
@@ -246,54 +209,21 @@ impl Source for PulsarSource {
     }
 
     fn describe(&self, coverage: &Coverage) -> String {
-        let (options, partitions, topics) = (&self.shared.options, self.partitions(), self.topics());
-        let what = match (&partitions[..], &topics[..]) {
-            ([only], _) => only.name.to_string(),
-            (_, [_] | [_, _] | [_, _, _]) => format!("{} ({} partitions)", topics.join(", "), partitions.len()),
-            _ => format!("{} topics ({} partitions)", topics.len(), partitions.len()),
-        };
-        let time = |millis: u64| {
-            frazil_codec::iso_timestamp((millis / 1000) as i64, (millis % 1000) as u32 * 1_000_000, true)
-                .unwrap_or_default()
-        };
-        let start = match self.start() {
-            _ if !options.splits.is_empty() => return format!("what the table lacks of the splits in {what}"),
-            _ if self.is_known_to(coverage) => "where the table ends".to_owned(),
-            Start::Earliest => "its earliest message".to_owned(),
-            Start::Latest => "its next new message".to_owned(),
-            Start::Subscription(_) => "where its subscription stands".to_owned(),
-            Start::Time(millis) if millis > crate::now_millis() => format!("{}, which is yet to come,", time(millis)),
-            Start::Time(millis) => time(millis),
-        };
-        match options.stop {
-            Stop::Never => format!("{what} from {start} on"),
-            Stop::Latest => format!("{what} from {start} to its present end"),
-            Stop::Time(millis) if millis > crate::now_millis() => {
-                format!("{what} from {start} until it is {}", time(millis))
-            }
-            Stop::Time(millis) => format!("{what} from {start} to before {}", time(millis)),
-        }
+        let partitions: Vec<_> = self.partitions().iter().map(|partition| partition.topic()).collect();
+        self.shared.describe(&partitions, coverage)
     }
 
-    /// A topic that a pattern matched counts even after it is gone.
     fn is_known_to(&self, coverage: &Coverage) -> bool {
-        let options = &self.shared.options;
-        let is_matched = |topic: &str| topic.parse().is_ok_and(|topic| options.topics.include(&topic));
-        match &options.topics {
-            Topics::Named(_) => self.topics().iter().any(|topic| coverage.has_topic(&options.source_id, topic)),
-            Topics::Matching(..) => {
-                coverage.iter().any(|(key, _)| key.source == options.source_id && is_matched(&key.topic))
-            }
-        }
+        self.shared.is_known_to(&self.topics(), coverage)
     }
 
     fn starts_at_beginning(&self) -> bool {
-        self.start() == Start::Earliest && self.shared.options.splits.is_empty()
+        self.shared.starts_at_beginning()
     }
 
     async fn first_schema(&self, topic: &str) -> Result<SchemaKey, Error> {
         let mut keys = Vec::new();
-        let start = match self.start() {
+        let start = match self.shared.start() {
             Start::Latest | Start::Subscription(_) => return Ok(None),
             start => start,
         };
@@ -314,10 +244,10 @@ impl Source for PulsarSource {
 
     async fn schema(&self, topic: &str, key: SchemaKey) -> Result<Result<WriterSchema, String>, Error> {
         let stored = self.shared.cluster.client.schema(&self.topic(topic)?.name, key).await?;
-        if let (None, Some(version), false) = (&stored, key, self.decoding.is_declared()) {
+        if let (None, Some(version), false) = (&stored, key, self.shared.decoding.is_declared()) {
             return Ok(Err(format!("the broker does not have schema version {version} of {topic}")));
         }
-        Ok(WriterSchema::of(&self.decoding, format!("{}/{topic}", self.shared.options.source_id), stored))
+        Ok(WriterSchema::of(&self.shared.decoding, format!("{}/{topic}", self.shared.options.source_id), stored))
     }
 
     async fn sample(
@@ -343,7 +273,7 @@ impl Source for PulsarSource {
     }
 
     async fn prepare(&self, table: Uuid, coverage: &Coverage) -> Result<ByPartition<Advance>, Error> {
-        locked(&self.shared.gaps).clear();
+        self.shared.forget_gaps();
         self.prepare_topics(table, coverage).await.map_err(|error| self.shared.with_advice(error))
     }
 
@@ -352,15 +282,7 @@ impl Source for PulsarSource {
     }
 
     fn is_overtaken(&self, coverage: &Coverage) -> bool {
-        let (gaps, partitions) = (locked(&self.shared.gaps), self.partitions());
-        let is_covered = |gap: &GapName| {
-            let ranges = partitions
-                .iter()
-                .find(|partition| partition.name == gap.partition)
-                .and_then(|partition| coverage.get(&partition.key));
-            ranges.into_iter().flatten().any(|range| range.from <= gap.from && gap.from < range.to.at)
-        };
-        gaps.iter().any(is_covered)
+        self.shared.is_overtaken(coverage)
     }
 
     async fn acknowledge(&self, coverage: &Coverage) {

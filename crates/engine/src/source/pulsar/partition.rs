@@ -12,8 +12,8 @@ use tokio::time::timeout;
 
 use super::Shared;
 use super::entries::{entry_at, last_entry};
-use super::stretch::{Until, Wanted};
-use crate::job::{GapName, Split, Start};
+use crate::job::{Gap, Split, Start, Topic};
+use crate::source::stretch::{Until, Wanted};
 use crate::{Error, ErrorKind};
 
 /// How long an entry that the broker says it has may take to come.
@@ -33,6 +33,8 @@ pub(super) struct Partition {
     reported_hole: std::sync::Mutex<Option<Position>>,
     /// What the broker last said of whose turn it is, or a guess until then.
     is_ours: AtomicBool,
+    /// Whether a subscription that is missing is made for the job's start. Later ones begin at the oldest entry.
+    pub is_first_start: AtomicBool,
     /// For a partition of which the table has nothing: the first entry that any session got. It must not go missing.
     pub first_entry: OnceLock<EntryId>,
     /// The number of the log that a reader has just found on the broker, or -1. A position in another log, which may
@@ -49,11 +51,7 @@ struct Holder {
 
 impl Partition {
     pub fn new(shared: Arc<Shared>, name: TopicName) -> Self {
-        let key = Arc::new(PartitionKey {
-            source: shared.options.source_id.clone(),
-            topic: name.with_partition(None).to_string(),
-            partition: name.partition().map_or(-1, |index| index as i32),
-        });
+        let key = Arc::new(Topic::Pulsar(name.clone()).key(&shared.options.source_id));
         let (end, stop_cut, splits, finished, first_entry, holder, remaining_entries) = Default::default();
         let (is_ours, verified_log) = (AtomicBool::new(false), AtomicI64::new(-1));
         Self {
@@ -66,6 +64,7 @@ impl Partition {
             finished,
             reported_hole: Default::default(),
             is_ours,
+            is_first_start: false.into(),
             first_entry,
             verified_log,
             holder,
@@ -73,8 +72,12 @@ impl Partition {
         }
     }
 
-    pub fn gap_name(&self, from: Position) -> GapName {
-        GapName { partition: self.name.clone(), from }
+    pub fn topic(&self) -> Topic {
+        Topic::Pulsar(self.name.clone())
+    }
+
+    pub fn gap_name(&self, from: Position) -> Gap {
+        Gap { partition: self.topic(), from }
     }
 
     pub fn note_finished(&self, at: Position, until: Until) {
@@ -99,8 +102,8 @@ impl Partition {
     }
 
     pub fn own_splits(&self) -> impl Iterator<Item = &Split> {
-        let splits = self.shared.options.splits.iter();
-        splits.filter(|split| split.topic == self.name || split.topic == self.name.with_partition(None))
+        let topic = self.topic();
+        self.shared.options.splits.iter().filter(move |split| split.includes(&topic))
     }
 
     /// Whether the subscription says which process reads this. A backfill reads all of its own ranges.
@@ -171,7 +174,7 @@ impl Partition {
             return Ok(());
         }
         let start = match options.start {
-            Start::Subscription(reset) if self.shared.is_first_start.load(Relaxed) => reset,
+            Start::Subscription(reset) if self.is_first_start.load(Relaxed) => reset,
             _ => InitialPosition::Earliest,
         };
         // A job that ends never takes a partition from one that does not, and a backfill takes none from either.

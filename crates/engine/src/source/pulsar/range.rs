@@ -9,8 +9,8 @@ use tokio::time::sleep;
 use super::entries::{entry_at, position_after, position_of};
 use super::partition::Partition;
 use super::search::Found;
-use super::stretch::{Stretch, Until, Wanted, onward, uncovered};
 use crate::job::{Bound, Split, Start, Stop};
+use crate::source::stretch::{Stretch, Until, Wanted, onward, uncovered};
 use crate::{Error, ErrorKind, now_millis};
 
 /// After a time has come, messages that were stamped just before it may still be on their way.
@@ -29,7 +29,7 @@ impl Partition {
             self.hold().await?;
         }
         Ok(match start {
-            Start::Earliest => Position::BEGINNING,
+            Start::Earliest | Start::Offsets => Position::BEGINNING,
             Start::Latest => position_after(0, self.present_end().await?),
             Start::Subscription(_) => {
                 self.first_from(self.durable_mark().await?.map_or(EntryId::EARLIEST, EntryId::next)).await?.position()
@@ -105,7 +105,7 @@ impl Partition {
             let until = match split.stop {
                 None => Until::Never,
                 Some(Bound::Time(millis)) => Until::Before(self.first_since(millis).await?.position()),
-                Some(Bound::Id(id, index)) => Until::Before(self.find_message(id, index).await?),
+                Some(Bound::At(at)) => Until::Before(self.find_message(at).await?),
             };
             found.push(Wanted { from: self.find_start(split, until, covered).await?, until });
         }
@@ -113,7 +113,8 @@ impl Partition {
     }
 
     /// The place before that message, or before the next one that there is.
-    async fn find_message(&self, id: EntryId, index: u32) -> Result<Position, Error> {
+    async fn find_message(&self, at: Position) -> Result<Position, Error> {
+        let (id, index) = (entry_at(at).unwrap_or(EntryId::EARLIEST), at.index);
         Ok(match self.first_from(id).await? {
             Found::Entry(entry) if entry.id == id && index < entry.messages => Position { index, ..position_of(0, id) },
             Found::Entry(entry) if entry.id == id && entry.messages == 1 && Some(index) == self.name.partition() => {
@@ -130,19 +131,20 @@ impl Partition {
         let from = match split.start {
             None => self.first_from(EntryId::EARLIEST).await?.position(),
             Some(Bound::Time(millis)) => self.start_at(millis, goes_on).await?,
-            Some(Bound::Id(id, index)) => self.find_message(id, index).await?,
+            Some(Bound::At(at)) => self.find_message(at).await?,
         };
         let log = covered.last().map_or(0, |range| range.to.at.log);
         let here = |place: Position| Position { log: 0, ..place };
         let mut ranges = covered.iter().filter(|range| range.to.at.log == log);
         let earlier = ranges.clone().map(|range| here(range.to.at)).rfind(|end| *end < from);
-        if let Some(Bound::Id(id, index)) = split.start {
-            let asked = Position { index, ..position_of(0, id) };
+        if let Some(Bound::At(asked)) = split.start
+            && let Some(id) = entry_at(asked)
+        {
             if ranges.any(|range| here(range.from) <= asked && asked <= here(range.to.at)) {
                 return Ok(asked);
             }
             // An id that is meant for all partitions cannot be an entry of each.
-            if split.topic == self.name {
+            if split.topic == self.topic() {
                 self.check_start(id, from, goes_on, until).await?;
             }
             return self

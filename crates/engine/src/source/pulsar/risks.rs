@@ -4,7 +4,7 @@ use frazil_pulsar::raw::{Admin, Error, TopicName};
 use serde_json::Value;
 
 /// Each is a sentence.
-pub(crate) async fn risks(admin: &Admin, topic: &TopicName) -> Result<Vec<String>, Error> {
+pub(super) async fn risks(admin: &Admin, topic: &TopicName) -> Result<Vec<String>, Error> {
     let policy = |name| admin.policy(topic, name);
     let (ttl, retention, quotas, inactive) = tokio::try_join!(
         policy("messageTTL"),

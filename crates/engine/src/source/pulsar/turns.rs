@@ -1,55 +1,38 @@
 //! One round of reading: the partitions that are this process's, until they are done or others are.
-//!
-//! The failover subscription only says whose turn it is. It fences nobody; the table's commit does that.
+//! The failover subscription says whose turn it is.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-use frazil_table::{Coverage, PartitionKey, Position};
+use frazil_table::Coverage;
 use futures::future::{join_all, try_join_all};
 use tokio::sync::mpsc;
 use tokio::task::JoinSet;
-use tokio::time::{Instant, sleep, timeout};
+use tokio::time::{sleep, timeout};
 use tracing::Instrument;
 
 use super::claim::Claim;
 use super::partition::Partition;
 use super::range::time_until;
-use super::stretch::Until;
 use super::{PulsarSource, reader};
 use crate::job::Stop;
+use crate::source::stretch::Until;
+use crate::source::turns::Awaited;
 use crate::source::{Delivery, Reached};
-use crate::{Error, ErrorKind, locked};
+use crate::{Error, ErrorKind};
 
 const TURN_CHECK_INTERVAL: Duration = Duration::from_millis(200);
 const HOLD_INTERVAL: Duration = Duration::from_secs(1);
-/// The process that loses a partition hears of it at the same moment, and is given this long to commit.
-pub(super) const HAND_OVER_PAUSE: Duration = Duration::from_secs(1);
-/// How often a bounded job that has done its share looks whether the others have.
-const PEER_CHECK_INTERVAL: Duration = Duration::from_millis(500);
-/// It reads their share too if that has stood still for a checkpoint interval and this long.
-const PEER_PATIENCE: Duration = Duration::from_secs(10);
 /// After one partition's gap, the others get this long to report theirs, so that one run names them all.
 const OTHER_GAPS_TIMEOUT: Duration = Duration::from_secs(1);
-
-#[derive(Default)]
-pub(super) struct Turns {
-    /// The partitions of the last round that were this process's. None before the first.
-    ours: Option<Vec<Arc<PartitionKey>>>,
-    /// How far the others had got, and since when.
-    others: Option<(BTreeMap<Arc<PartitionKey>, Position>, Instant)>,
-    has_given_up_on_others: bool,
-    /// Whether this process has gained a partition that another may still be committing.
-    pub is_taking_over: bool,
-}
 
 impl PulsarSource {
     pub(super) async fn read_round(&self, coverage: &Coverage, out: mpsc::Sender<Delivery>) -> Result<Reached, Error> {
         let partitions = self.partitions();
-        let takes_all = locked(&self.turns).has_given_up_on_others;
+        let takes_all = self.shared.turns.takes_all();
         let turns: Vec<_> = partitions.iter().map(|partition| takes_all || partition.is_ours()).collect();
-        self.note_turns(&partitions, &turns);
+        self.shared.turns.note(partitions.iter().map(|partition| &partition.key), &turns);
 
         let is_bounded = self.shared.options.is_bounded();
         let plan = async |(partition, is_ours): (&Arc<Partition>, &bool)| -> Result<_, Error> {
@@ -78,7 +61,7 @@ impl PulsarSource {
             Stop::Time(millis) if awaits_time => Some(time_until(millis).unwrap_or_default()),
             _ => None,
         };
-        let (claims, mut listing) = (self.claims(), self.listing.lock().await);
+        let (claims, mut listing) = (self.claims(), self.shared.listing.lock().await);
         let reached = tokio::select! {
             outcome = self.finish(&mut readers, awaited) => outcome?,
             error = Claim::keep(&claims) => return Err(error),
@@ -92,27 +75,8 @@ impl PulsarSource {
         Ok(reached)
     }
 
-    fn note_turns(&self, partitions: &[Arc<Partition>], turns: &[bool]) {
-        let mut ours = Vec::new();
-        for (partition, is_ours) in partitions.iter().zip(turns) {
-            match is_ours {
-                true => ours.push(partition.key.clone()),
-                false => self.shared.monitor.handed_over(&partition.key),
-            }
-        }
-        let earlier = locked(&self.turns).ours.replace(ours.clone());
-        if earlier.map_or(ours.len() < partitions.len(), |earlier| earlier != ours) {
-            let (table, all) = (&self.shared.monitor.name, partitions.len());
-            tracing::info!("this process now reads {} of the {all} partitions for {table}", ours.len());
-        }
-    }
-
     /// Each reader tells whether its partition has another stretch.
-    async fn finish(
-        &self,
-        readers: &mut JoinSet<Result<bool, Error>>,
-        awaited: BTreeMap<Arc<PartitionKey>, Position>,
-    ) -> Result<Reached, Error> {
+    async fn finish(&self, readers: &mut JoinSet<Result<bool, Error>>, awaited: Awaited) -> Result<Reached, Error> {
         let (is_bounded, mut has_more) = (self.shared.options.is_bounded(), false);
         while (is_bounded || !has_more)
             && let Some(outcome) = readers.join_next().await
@@ -131,22 +95,7 @@ impl PulsarSource {
         match (has_more, is_bounded) {
             (true, _) => Ok(Reached::Turn),
             (false, false) => std::future::pending().await,
-            (false, true) if awaited.is_empty() => Ok(Reached::End),
-            (false, true) => {
-                self.note_others(awaited);
-                sleep(PEER_CHECK_INTERVAL).await;
-                Ok(Reached::Turn)
-            }
-        }
-    }
-
-    fn note_others(&self, awaited: BTreeMap<Arc<PartitionKey>, Position>) {
-        let mut turns = locked(&self.turns);
-        match &turns.others {
-            Some((before, since)) if *before == awaited => {
-                turns.has_given_up_on_others = since.elapsed() > self.shared.checkpoint_interval + PEER_PATIENCE;
-            }
-            _ => turns.others = Some((awaited, Instant::now())),
+            (false, true) => Ok(self.shared.turns.await_others(awaited).await),
         }
     }
 
@@ -157,8 +106,7 @@ impl PulsarSource {
         }
         // The notices for one change come one by one.
         sleep(TURN_CHECK_INTERVAL).await;
-        locked(&self.turns).is_taking_over =
-            now().into_iter().zip(turns).any(|(is_ours, was_ours)| is_ours && !was_ours);
+        self.shared.turns.note_change(turns, &now());
     }
 }
 

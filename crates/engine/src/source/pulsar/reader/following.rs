@@ -8,12 +8,10 @@ use tokio::time::{Instant, sleep, timeout, timeout_at};
 
 use super::{Next, Opened, Reading, start_of};
 use crate::Error;
-use crate::source::Delivery;
 use crate::source::pulsar::entries::{Entries, cut_after, entry_at, last_entry, position_of, with_chunks};
-use crate::source::pulsar::stretch::Until;
+use crate::source::stretch::Until;
+use crate::source::{DELIVERY_BYTES, Delivery};
 
-/// Enough to make handing over cheap, and little enough to share one partition among the workers.
-const DELIVERY_BYTES: usize = 256 << 10;
 const FIRST_IDLE_CHECK: Duration = Duration::from_secs(1);
 const LAST_IDLE_CHECK: Duration = Duration::from_secs(16);
 

@@ -16,9 +16,9 @@ use tokio::time::sleep;
 
 use super::entries::{last_entry, position_after, position_of};
 use super::partition::Partition;
-use super::stretch::{Stretch, Until};
 use crate::patience::Backoff;
 use crate::source::Delivery;
+use crate::source::stretch::{Stretch, Until};
 use crate::{Error, ErrorKind};
 
 pub(super) async fn read(
