@@ -8,7 +8,7 @@ import subprocess
 import time
 from contextlib import closing
 from pathlib import Path
-from typing import Any
+from typing import Any, Protocol
 
 from support.broker import Broker, eventually
 
@@ -43,8 +43,16 @@ class Running:
         self.process.wait()
 
 
+class Served(Protocol):
+    url: str
+
+
 class Frazil:
-    def __init__(self, broker: Broker, topic: str, folder: Path) -> None:
+    # What makes a job endless, in its `env` and in its source.
+    ENDLESS = ("", "cursor.stop.mode = NEVER")
+    GROUP_OPTION = "subscription.name"
+
+    def __init__(self, broker: Served, topic: str, folder: Path) -> None:
         self.binary = os.environ["FRAZIL"]
         self.broker = broker
         self.topic = topic
@@ -89,6 +97,16 @@ class Frazil:
         running.wait_for_log("reading")
         return running
 
+    def source(self, topics: str, options: str) -> str:
+        assert isinstance(self.broker, Broker)
+        return f"""Pulsar {{
+            {topics}
+            subscription.name = lake
+            client.service-url = "{self.broker.url}", admin.service-url = "{self.broker.admin_url}"
+            cursor.startup.mode = EARLIEST, cursor.stop.mode = LATEST
+            {options}
+        }}"""
+
     def job(self, source: str = "", env: str = "", table: str = "t", sink: str = "", topics: str | None = None) -> Path:
         """A bounded job from the earliest message. Later options override earlier ones. No `table` is no sink."""
         self.jobs += 1
@@ -96,16 +114,13 @@ class Frazil:
         topics = f'topic = "{self.topic}"' if topics is None else topics
         iceberg = f'sink {{ Iceberg {{ warehouse = "{self.lake}", table = {table}, {sink} }} }}'
         path.write_text(f"""
-            env {{ checkpoint.interval = 200ms, {env} }}
-            source {{ Pulsar {{
-                {topics}
-                subscription.name = lake
-                client.service-url = "{self.broker.url}", admin.service-url = "{self.broker.admin_url}"
-                cursor.startup.mode = EARLIEST, cursor.stop.mode = LATEST
-                {source}
-            }} }}
+            env {{ checkpoint.interval = 200ms, {env.strip()} }}
+            source {{ {self.source(topics, source)} }}
             {iceberg if table else ""}""")
         return path
+
+    def endless_job(self, source: str = "", env: str = "", **parts: str) -> Path:
+        return self.job(f"{self.ENDLESS[1]}\n{source}", f"{self.ENDLESS[0]}\n{env}", **parts)
 
     def run(self, source: str = "", status: int = 0, **parts: str) -> Any:
         done = self.call("run", self.job(source, **parts), "--json", status=status)
@@ -114,7 +129,7 @@ class Frazil:
 
     def start_job(self, source: str = "", **parts: str) -> Running:
         """An endless job, once it has begun to read."""
-        running = self.start("run", self.job(f"cursor.stop.mode = NEVER\n{source}", **parts))
+        running = self.start("run", self.endless_job(source, **parts))
         running.wait_for_log("reading")
         return running
 

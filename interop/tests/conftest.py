@@ -8,6 +8,7 @@ import pytest
 from support import events
 from support.broker import LEDGER_ENTRIES, Broker, JavaClient, testbed
 from support.frazil import Frazil
+from support.kafka import Kafka, KafkaFrazil
 from support.readers import JavaReader, Lake
 
 
@@ -31,6 +32,22 @@ def broker(tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
+def kafka(tmp_path_factory):
+    kafka = Kafka(tmp_path_factory.mktemp("kafka"))
+    try:
+        kafka.testbed("up")
+        yield kafka
+    finally:
+        kafka.testbed("reset")
+
+
+@pytest.fixture
+def brand():
+    """The broker that `topic`, `frazil` and `send` are for. A module overrides it, or a test takes it as a parameter."""
+    return "pulsar"
+
+
+@pytest.fixture(scope="session")
 def java(broker, tmp_path_factory):
     client = JavaClient(broker, tmp_path_factory.mktemp("producer"))
     yield client
@@ -50,15 +67,17 @@ def python_client(broker):
 
 
 @pytest.fixture
-def topic(request):
+def topic(request, brand):
     """A name that is not in use. A test marked `fleeting` gets one with no retention."""
     namespace = "fleeting" if request.node.get_closest_marker("fleeting") else "default"
-    return f"public/{namespace}/t{uuid.uuid4().hex[:12]}"
+    name = f"t{uuid.uuid4().hex[:12]}"
+    return name if brand == "kafka" else f"public/{namespace}/{name}"
 
 
 @pytest.fixture
-def frazil(broker, topic, tmp_path):
-    frazil = Frazil(broker, topic, tmp_path)
+def frazil(request, brand, topic, tmp_path):
+    kind, broker = (KafkaFrazil, "kafka") if brand == "kafka" else (Frazil, "broker")
+    frazil = kind(request.getfixturevalue(broker), topic, tmp_path)
     yield frazil
     for running in frazil.started:
         running.kill()
@@ -71,11 +90,13 @@ def lake(frazil):
 
 
 @pytest.fixture
-def send(java, topic):
-    """Sends events with the Java client: numbers as `events.mixed` makes them, or else bytes."""
+def send(request, brand, topic):
+    """Sends events: numbers as `events.mixed` makes them, or else bytes. On Pulsar it is the Java client."""
+    client = request.getfixturevalue("kafka" if brand == "kafka" else "java")
+    schema = () if brand == "kafka" else ("JSON", events.SCHEMA)
 
     def send(values, to=topic, **options):
-        java.send(to, "JSON", events.SCHEMA, events.mixed(values) if isinstance(values, range) else values, **options)
+        client.send(to, *schema, events.mixed(values) if isinstance(values, range) else values, **options)
 
     return send
 

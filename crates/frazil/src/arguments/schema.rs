@@ -39,7 +39,7 @@ pub struct CheckSchema {
 
 #[derive(Debug, Args)]
 pub struct Infer {
-    /// pulsar://HOST:6650/TOPIC, or pulsar://HOST:6650/TENANT/NAMESPACE/TOPIC
+    /// pulsar://HOST:6650/TOPIC, pulsar://HOST:6650/TENANT/NAMESPACE/TOPIC or kafka://HOST:9092/TOPIC
     url: String,
     /// Print a JSON Schema instead
     #[arg(long)]
@@ -51,7 +51,7 @@ pub struct Infer {
 impl Infer {
     pub fn job(&self) -> Result<Job, Error> {
         let mut feed = Feed::from_url(&self.url, Sink::Console(ConsoleOptions::default()))?;
-        feed.source.security = self.security.load(&feed.source.service_url)?;
+        self.security.apply(&mut feed.source.broker)?;
         feed.decoding.format = Some(PayloadFormat::Json);
         Ok(Job::new(vec![feed]))
     }
