@@ -42,7 +42,10 @@ def read(finding, writer, reader=None):
 
 
 def test_a_refusal_as_people_read_it(check):
-    files = {"v1.avsc": record("Order", id="string", total="int"), "v2.avsc": record("Order", id="string", total="long")}
+    files = {
+        "v1.avsc": record("Order", id="string", total="int"),
+        "v2.avsc": record("Order", id="string", total="long"),
+    }
     assert check("v1.avsc", "v2.avsc", files=files, status=1).splitlines()[:7] == [
         "Not compatible in mode full: 1 problem.",
         "",
@@ -128,9 +131,12 @@ def test_protobuf_imports(check):
 
 
 def test_json_references_are_local_files(check):
+    refs = {"other": {"$ref": "zip.json#/$defs/z"}, "to": {"$ref": "parts/address.json"}}
+
     def version(folder, kind):
         return {
-            f"{folder}/order.json": {"type": "object", "properties": {"to": {"$ref": "parts/address.json"}}},
+            f"{folder}/order.json": {"type": "object", "properties": refs},
+            f"{folder}/zip.json": {"$defs": {"z": {"type": "boolean"}}},
             f"{folder}/parts/address.json": {"type": "object", "properties": {"zip": {"$ref": "zip.json#/$defs/z"}}},
             f"{folder}/parts/zip.json": {"$defs": {"z": {"type": kind}}},
         }

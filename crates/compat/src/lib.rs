@@ -12,7 +12,6 @@ mod diff;
 mod fields;
 mod json;
 mod mode;
-mod pairing;
 mod protobuf;
 mod report;
 mod source;

@@ -10,7 +10,7 @@ mod resolution;
 mod sample;
 mod survey;
 #[cfg(test)]
-mod tests;
+pub(crate) mod tests;
 mod tree;
 
 use frazil_schema::pulsar::{SchemaInfo, SchemaType};

@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use frazil_schema::short_name;
+use frazil_schema::{VariantMark, short_name};
 
 use crate::typed_json::Json;
 
@@ -220,12 +220,10 @@ impl Attributes {
             Some("decimal") => Some(Logical::Decimal { precision: number("precision"), scale: number("scale") }),
             Some(name) => Some(Logical::Other(name.to_owned())),
         };
-        let docs = ["doc", "description"].into_iter().filter_map(|key| object.text_of(key));
-        let mut marks = docs.flat_map(|doc| doc.split("logicalType").skip(1));
-        let is_variant = object.text_of("logicalType") == Some("variant")
-            || marks.any(|after| {
-                after.split(|letter: char| !letter.is_alphanumeric()).find(|word| !word.is_empty()) == Some("variant")
-            });
+        let texts =
+            ["logicalType", "doc", "description"].map(|key| (key, serde_json::Value::from(object.text_of(key))));
+        let is_variant =
+            VariantMark::on(|name| texts.iter().find(|(key, _)| *key == name).map(|(_, text)| text)).is_some();
         Self {
             members: object.members().iter().filter(|member| !is_grammar(member)).cloned().collect(),
             logical,

@@ -9,7 +9,7 @@ use std::sync::Arc;
 
 pub use dialect::Draft;
 pub use link::{check_references, link, needs};
-pub use resolve::LinkError;
+pub use resolve::{LinkError, join};
 use serde_json::Value;
 
 use crate::nesting::{Visits, too_deep};

@@ -161,7 +161,7 @@ pub(super) fn split(reference: &str) -> (&str, &str) {
 }
 
 /// As RFC 3986 resolves a reference, except that the base may be a file's relative name and any character may occur.
-fn join(base: &str, address: &str) -> String {
+pub fn join(base: &str, address: &str) -> String {
     let scheme = |text: &str| text.find([':', '/']).filter(|at| text[*at..].starts_with(':')).map(|at| at + 1);
     if address.is_empty() {
         return base.to_owned();

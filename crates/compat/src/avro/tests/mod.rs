@@ -1,4 +1,3 @@
-mod changes;
 mod corpus;
 mod limits;
 mod random;
@@ -12,11 +11,11 @@ use serde_json::{Value, json};
 use crate::check::{Findings, Reading, compare};
 use crate::{Definition, Direction, Earlier, Format, Mode, Report, Rules, Scrutiny, Source, check};
 
-fn parsed(schema: impl ToString) -> Definition {
+pub(crate) fn parsed(schema: impl ToString) -> Definition {
     Definition::parse(&Source::new(Format::Avro, schema.to_string()), Scrutiny::New).unwrap()
 }
 
-fn record(name: &str, fields: Value) -> Value {
+pub(crate) fn record(name: &str, fields: Value) -> Value {
     json!({"type": "record", "name": name, "fields": fields})
 }
 

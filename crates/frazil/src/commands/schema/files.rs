@@ -9,7 +9,9 @@ use std::path::{Path, PathBuf};
 use frazil_compat::{Definition, Format, Import, Invalid, Scrutiny, Source};
 use frazil_engine::job::{decode_text, describe_read_error};
 use frazil_engine::{Error, ErrorKind};
-use frazil_schema::short_name;
+use frazil_schema::json_schema::join;
+use frazil_schema::{read_deep_json, short_name};
+use serde_json::Value;
 
 const MAX_SCHEMA_BYTES: usize = 512 << 10;
 const MAX_IMPORTED_BYTES: usize = 4 << 20;
@@ -40,19 +42,23 @@ fn gather(path: &Path, include: &[PathBuf]) -> Result<(Source, HashMap<String, P
     let mut source = Source::new(format, read(path)?);
     let folders: Vec<_> = [folder_of(path)].into_iter().chain(include.iter().map(PathBuf::as_path)).collect();
     let (mut origins, mut sought, mut avro_files) = (HashMap::new(), HashSet::new(), None);
-    let mut waiting = VecDeque::from([(path.to_owned(), source.text.clone())]);
-    while let Some((importer, text)) = waiting.pop_front() {
+    let mut waiting = VecDeque::from([(path.to_owned(), source.text.clone(), None)]);
+    while let Some((importer, text, base)) = waiting.pop_front() {
         if text.trim().is_empty() {
             return Err(refused(&importer, "the file is empty"));
         }
         let needs = Source::needs(format, &text).map_err(|invalid| in_file(&importer, invalid))?;
-        for name in needs.into_iter().filter(|name| sought.insert(name.clone())) {
+        for target in needs {
+            let name = base.as_deref().map_or_else(|| target.clone(), |base| join(base, &target));
+            if !sought.insert(name.clone()) {
+                continue;
+            }
             let found = match format {
                 Format::Avro => {
                     avro_files.get_or_insert_with(|| AvroFiles::list(&folders, &source.text)).find(&name)?
                 }
                 Format::Protobuf => find_path(&name, &folders),
-                Format::Json => find_reference(&name, &[&[folder_of(&importer)], &folders[..]].concat()),
+                Format::Json => find_reference(&target, &[&[folder_of(&importer)], &folders[..]].concat()),
             };
             // One Avro file may define many types.
             let is_loaded = |file: &PathBuf| format == Format::Avro && origins.values().any(|known| known == file);
@@ -63,8 +69,9 @@ fn gather(path: &Path, include: &[PathBuf]) -> Result<(Source, HashMap<String, P
             if source.imports.len() > MAX_IMPORTS || bytes > MAX_IMPORTED_BYTES {
                 return Err(refused(path, format!("its imports exceed the limit of {MAX_IMPORTS} files or 4 MiB")));
             }
+            let base = (format == Format::Json).then(|| base_address(&name, &text));
             origins.insert(name, file.clone());
-            waiting.push_back((file, text));
+            waiting.push_back((file, text, base));
         }
     }
     Ok((source, origins))
@@ -100,51 +107,83 @@ fn find_path(name: &str, folders: &[&Path]) -> Option<PathBuf> {
     candidates.into_iter().find(|file| file.is_file())
 }
 
+/// What the references of an imported JSON Schema are relative to.
+fn base_address(name: &str, text: &str) -> String {
+    let schema: Value = read_deep_json(text.as_bytes()).unwrap_or_default();
+    let id = schema["$id"].as_str().or(schema["id"].as_str()).unwrap_or_default();
+    join(name, id.split('#').next().unwrap_or_default())
+}
+
 /// A URL stands for the local file that its path ends with.
 fn find_reference(target: &str, folders: &[&Path]) -> Option<PathBuf> {
     let Some((_, address)) = target.split_once("://") else { return find_path(target, folders) };
     address.match_indices('/').find_map(|(slash, _)| find_path(&address[slash + 1..], folders))
 }
 
-/// For each full name, the files that define it, each with how well it suits. Less is better.
-struct AvroFiles(HashMap<String, Vec<((usize, bool, bool), PathBuf)>>);
+/// How well a file suits a type that it defines. Less is better.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+struct Rank {
+    folder: usize,
+    is_named_otherwise: bool,
+    is_nested: bool,
+}
+
+#[derive(Default)]
+struct AvroFiles {
+    /// By a type's full name, the best first.
+    defining: HashMap<String, Vec<(Rank, PathBuf)>>,
+    /// By the file's stem in lower case. Such a file matters only if it is named for a type that is needed.
+    unreadable: HashMap<String, PathBuf>,
+}
 
 impl AvroFiles {
-    /// Passes over files that cannot be read, unless one is named for a type, and over other versions of `own`.
+    /// Passes over other versions of the schema `own`.
     fn list(folders: &[&Path], own: &str) -> Self {
         let own_type = Source::avro_types(own).unwrap_or_default().into_iter().next();
-        let mut types = HashMap::<_, Vec<_>>::new();
+        let mut files = Self::default();
         for (order, folder) in folders.iter().enumerate() {
             let entries = Path::new(".").join(folder).read_dir().into_iter().flatten().flatten();
             let is_avro =
                 |file: &PathBuf| Format::of_file(&file.to_string_lossy()) == Ok(Format::Avro) && file.is_file();
             for file in entries.map(|entry| folder.join(entry.file_name())).filter(is_avro) {
-                let stem = file.file_stem().unwrap_or_default().to_string_lossy().into_owned();
+                let stem = file.file_stem().unwrap_or_default().to_string_lossy().to_lowercase();
                 let Some(names) = read(&file).ok().and_then(|text| Source::avro_types(&text).ok()) else {
-                    types.entry(stem).or_default().push(((usize::MAX, true, true), file));
+                    files.unreadable.entry(stem).or_insert(file);
                     continue;
                 };
                 for (index, name) in names.iter().enumerate().filter(|_| names.first() != own_type.as_ref()) {
-                    let is_named_for_it = [name, short_name(name)].iter().any(|name| name.eq_ignore_ascii_case(&stem));
-                    types.entry(name.clone()).or_default().push(((order, !is_named_for_it, index > 0), file.clone()));
+                    let rank =
+                        Rank { folder: order, is_named_otherwise: !stems(name).contains(&stem), is_nested: index > 0 };
+                    files.defining.entry(name.clone()).or_default().push((rank, file.clone()));
                 }
             }
         }
-        for files in types.values_mut() {
-            files.sort();
-            files.dedup_by(|one, other| one.1 == other.1);
+        for defining in files.defining.values_mut() {
+            defining.sort();
+            defining.dedup_by(|(_, one), (_, other)| one == other);
         }
-        Self(types)
+        files
     }
 
-    /// A name that is written without a namespace may also be of a type that has none.
     fn find(&self, name: &str) -> Result<Option<PathBuf>, Error> {
-        match self.0.get(name).or_else(|| self.0.get(short_name(name))).map_or(&[][..], Vec::as_slice) {
+        // A name that is written without a namespace may also be of a type that has none.
+        let files =
+            self.defining.get(name).or_else(|| self.defining.get(short_name(name))).map_or(&[][..], Vec::as_slice);
+        let unreadable = stems(name).iter().find_map(|stem| self.unreadable.get(stem));
+        match files {
+            _ if unreadable.is_some() && files.iter().all(|(rank, _)| rank.is_named_otherwise) => {
+                Ok(unreadable.cloned())
+            }
             [(rank, one), (same, other), ..] if rank == same => {
                 let (other, short) = (other.display(), short_name(name));
                 Err(refused(one, format!("{other} defines {name} too; put the one that is meant in {short}.avsc")))
             }
-            files => Ok(files.first().map(|(_, file)| file.clone())),
+            _ => Ok(files.first().map(|(_, file)| file.clone())),
         }
     }
+}
+
+/// Those of a file that is named for a type.
+fn stems(name: &str) -> [String; 2] {
+    [name, short_name(name)].map(str::to_lowercase)
 }

@@ -6,12 +6,12 @@ use crate::FieldNode;
 
 /// A field that is added or removed has one side, and no pairs for what is inside it.
 #[derive(Debug, Clone, Copy, Default)]
-pub(crate) struct Pair<'a> {
+pub(super) struct Pair<'a> {
     pub old: Option<&'a FieldNode>,
     pub new: Option<&'a FieldNode>,
 }
 
-pub(crate) fn pair_fields<'a>(old: &'a [FieldNode], new: &'a [FieldNode]) -> Vec<Pair<'a>> {
+pub(super) fn pair_fields<'a>(old: &'a [FieldNode], new: &'a [FieldNode]) -> Vec<Pair<'a>> {
     let (pairs, paired, postponed) = Default::default();
     let mut pairing = Pairing { old_listings: listings(old), new_listings: listings(new), pairs, paired, postponed };
     pairing.siblings(old, new);

@@ -1,13 +1,17 @@
 //! Two schemas, field by field.
 
+mod pairing;
+#[cfg(test)]
+mod tests;
+
 use std::collections::{HashMap, HashSet};
 use std::time::Instant;
 
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
+use self::pairing::{Pair, pair_fields};
 use crate::check::{Reading, compare};
-use crate::pairing::{Pair, pair_fields};
 use crate::{Definition, Direction, FieldNode, Mode, Rules};
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, ToSchema)]

@@ -1,12 +1,13 @@
-//! Diffs.
+use serde_json::{Value, json};
 
 use super::*;
-use crate::diff;
+use crate::avro::tests::{parsed, record};
+use crate::{Format, Scrutiny, Source};
 
 fn changes(old: Value, new: Value, mode: Mode) -> Vec<String> {
     let changes =
         diff(&parsed(record("R", old)), &parsed(record("R", new)), Rules { mode, strict: false, examples: false });
-    let line = |change: crate::Change| {
+    let line = |change: Change| {
         let (before, after) = (change.before.unwrap_or_default(), change.after.unwrap_or_default());
         format!("{:?} {} {:?}: {before} > {after}", change.kind, change.field, change.safety)
     };
@@ -57,4 +58,34 @@ fn a_union_that_gains_a_record_keeps_the_fields_of_the_first() {
         changes(old, new, Mode::Backward),
         ["Changed x Risky: A or null > A or B or null", "Added x.B Safe:  > B"]
     );
+}
+
+#[test]
+fn protobuf_fields_are_matched_by_number_and_then_by_name() {
+    let message = |fields| {
+        let text = format!("syntax = 'proto3'; message M {{ {fields} }}");
+        Definition::parse(&Source::new(Format::Protobuf, text), Scrutiny::New).unwrap()
+    };
+    let (old, new) =
+        (message("int32 a = 1; int32 b = 2; int32 c = 3;"), message("int32 z = 1; int32 b = 4; string c = 3;"));
+    let changes = diff(&old, &new, Rules { mode: Mode::Full, strict: false, examples: false });
+    let kinds: Vec<_> = changes.iter().map(|change| format!("{:?} {}", change.kind, change.field)).collect();
+    assert_eq!(kinds, ["Renamed M.z", "Changed M.b", "Changed M.c"]);
+    assert_eq!((changes[1].after.as_deref(), changes[2].safety), (Some("int32, number 4"), Safety::Breaking));
+}
+
+#[test]
+fn json_properties_are_matched_by_name() {
+    let object = |ty, required: &[&str]| {
+        let schema =
+            json!({"type": "object", "properties": {"a": {"type": ty}, "b": {"type": "string"}}, "required": required});
+        Definition::parse(&Source::new(Format::Json, schema.to_string()), Scrutiny::New).unwrap()
+    };
+    let changes = diff(
+        &object("integer", &[]),
+        &object("number", &["b"]),
+        Rules { mode: Mode::Backward, strict: false, examples: false },
+    );
+    let kinds: Vec<_> = changes.iter().map(|change| format!("{} {:?}", change.field, change.safety)).collect();
+    assert_eq!(kinds, ["a Risky", "b Breaking"]);
 }
