@@ -64,6 +64,16 @@ pub(crate) trait Source: Send + Sync {
         from: Option<(&PartitionKey, Position)>,
     ) -> Result<Vec<Vec<u8>>, Error>;
 
+    /// Whether a message can name its schema only in its own bytes or headers, as on Kafka.
+    fn has_frames(&self) -> bool {
+        false
+    }
+
+    /// Where messages have frames: the oldest of a few partitions, without tombstones.
+    async fn first_messages(&self, _topic: &str) -> Result<Vec<Box<dyn Messages>>, Error> {
+        Ok(Vec::new())
+    }
+
     /// Claims the source for a table. Gives the empty ranges to commit if the job does not start at the beginning.
     async fn prepare(&self, table: Uuid, coverage: &Coverage) -> Result<ByPartition<Advance>, Error>;
 

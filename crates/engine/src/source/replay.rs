@@ -100,6 +100,14 @@ impl Source for ReplaySource {
         Ok(Vec::new())
     }
 
+    fn has_frames(&self) -> bool {
+        self.origin.has_frames()
+    }
+
+    async fn first_messages(&self, topic: &str) -> Result<Vec<Box<dyn Messages>>, Error> {
+        self.origin.first_messages(topic).await
+    }
+
     async fn prepare(&self, _table: Uuid, _coverage: &Coverage) -> Result<ByPartition<Advance>, Error> {
         Ok(ByPartition::default())
     }

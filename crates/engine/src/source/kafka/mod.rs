@@ -25,8 +25,9 @@ use tokio_util::task::TaskTracker;
 use uuid::Uuid;
 
 use self::group::Group;
+use self::messages::Batch;
 use self::range::Bounds;
-use super::{Delivery, Listing, Reached, SAMPLED_PARTITIONS, SchemaKey, Source, partitions_of};
+use super::{Delivery, Listing, Messages, Reached, SAMPLED_PARTITIONS, SchemaKey, Source, partitions_of};
 use crate::binding::WriterSchema;
 use crate::job::{Start, Topic};
 use crate::{Error, ErrorKind, locked};
@@ -74,6 +75,23 @@ impl KafkaSource {
             drop(token);
         });
         spawned.map(drop).map_err(|error| ErrorKind::Failed.because(format_args!("cannot start a thread: {error}")))
+    }
+
+    /// From a place in a partition, or else from the beginning of a few.
+    async fn batches_from(&self, topic: &str, from: Option<(&PartitionKey, Position)>) -> Result<Vec<Batch>, Error> {
+        let (cluster, mut partitions) = (&self.shared.cluster, self.partitions());
+        partitions.retain(|(own, index)| own == topic && from.is_none_or(|(only, _)| only.partition == *index));
+        let survey = cluster.survey(&partitions).await?;
+        let start_in = |partition: Partition| {
+            let log = survey.log(&partition)?;
+            let start = from.map_or(log.start, |(_, place)| place.offset.max(log.start));
+            (start < log.end).then_some((partition, start))
+        };
+        let starts: Vec<_> = partitions.into_iter().filter_map(start_in).take(SAMPLED_PARTITIONS).collect();
+        let (settings, limit) = (cluster.options.settings.clone(), self.shared.options.max_message_bytes);
+        let sampled = off_thread(move || sample::sample(&settings, &starts, limit)).await;
+        let sampled = sampled.map_err(|error| cluster.second_chance(error))?;
+        Ok(sampled.into_iter().map(|records| Batch { records, log: 0, max_message_bytes: limit }).collect())
     }
 
     /// A look at a topic, or a backfill, must neither take partitions from a table's job nor move its offsets.
@@ -128,22 +146,20 @@ impl Source for KafkaSource {
     async fn sample(
         &self,
         topic: &str,
-        _key: SchemaKey,
+        key: SchemaKey,
         from: Option<(&PartitionKey, Position)>,
     ) -> Result<Vec<Vec<u8>>, Error> {
-        let (cluster, mut partitions) = (&self.shared.cluster, self.partitions());
-        partitions.retain(|(own, index)| own == topic && from.is_none_or(|(only, _)| only.partition == *index));
-        let survey = cluster.survey(&partitions).await?;
-        let start_in = |partition: Partition| {
-            let log = survey.log(&partition)?;
-            let start = from.map_or(log.start, |(_, place)| place.offset.max(log.start));
-            (start < log.end).then_some((partition, start))
-        };
-        let starts: Vec<_> = partitions.into_iter().filter_map(start_in).take(SAMPLED_PARTITIONS).collect();
-        let (settings, limit) = (cluster.options.settings.clone(), self.shared.options.max_message_bytes);
-        off_thread(move || sample::sample(&settings, &starts, limit))
-            .await
-            .map_err(|error| cluster.second_chance(error))
+        let mut payloads = Vec::new();
+        self.batches_from(topic, from).await?.iter().try_for_each(|batch| batch.add_payloads(key, &mut payloads))?;
+        Ok(payloads)
+    }
+
+    fn has_frames(&self) -> bool {
+        true
+    }
+
+    async fn first_messages(&self, topic: &str) -> Result<Vec<Box<dyn Messages>>, Error> {
+        Ok(self.batches_from(topic, None).await?.into_iter().map(|batch| Box::new(batch) as _).collect())
     }
 
     async fn prepare(&self, table: Uuid, coverage: &Coverage) -> Result<ByPartition<Advance>, Error> {

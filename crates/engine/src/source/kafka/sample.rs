@@ -1,8 +1,8 @@
-//! A first look at some partitions' values.
+//! A first look at some partitions' messages.
 
 use std::time::{Duration, Instant};
 
-use frazil_kafka::{Error, ErrorKind, Event, Fetcher, Partition, Settings};
+use frazil_kafka::{Error, ErrorKind, Event, Fetcher, Partition, Records, Settings};
 
 use crate::source::SAMPLE_MESSAGES;
 
@@ -12,28 +12,29 @@ const POLL_WAIT: Duration = Duration::from_millis(50);
 const QUIET_SPELL: Duration = Duration::from_secs(2);
 const TIMEOUT: Duration = Duration::from_secs(30);
 
-/// Each partition gives an equal share, from an offset on. This blocks.
+/// Each partition gives an equal share, from an offset on and without tombstones. This blocks.
 pub(super) fn sample(
     settings: &Settings,
     starts: &[(Partition, i64)],
     max_message_bytes: usize,
-) -> Result<Vec<Vec<u8>>, Error> {
+) -> Result<Vec<Records>, Error> {
     if starts.is_empty() {
         return Ok(Vec::new());
     }
     let mut fetcher = Fetcher::new(settings, SAMPLE_BYTES / 4, max_message_bytes)?;
     starts.iter().enumerate().try_for_each(|(tag, (partition, offset))| fetcher.start(partition, *offset, tag))?;
     let (most_values, most_bytes) = (SAMPLE_MESSAGES / starts.len(), SAMPLE_BYTES / starts.len());
-    let (mut shares, mut is_done) = (vec![(Vec::new(), 0); starts.len()], vec![false; starts.len()]);
+    let mut shares: Vec<_> = starts.iter().map(|_| (Records::default(), 0)).collect();
+    let mut is_done = vec![false; starts.len()];
     let (mut failure, mut latest) = (None, Instant::now());
     while is_done.contains(&false) {
         let has_come = fetcher.poll(POLL_WAIT, |tag, event| match (event, &mut shares[tag]) {
             _ if is_done[tag] => {}
-            (Event::Message(message), (values, bytes)) => {
-                let value = message.value().filter(|value| value.len() <= max_message_bytes);
-                values.extend(value.map(<[u8]>::to_vec));
-                *bytes += value.map_or(0, <[u8]>::len);
-                is_done[tag] = values.len() >= most_values || *bytes >= most_bytes;
+            (Event::Message(message), _) if message.value().is_none() => {}
+            (Event::Message(message), (records, count)) => {
+                records.push(&message);
+                *count += 1;
+                is_done[tag] = *count >= most_values || records.size() >= most_bytes;
             }
             (Event::End(_), _) => is_done[tag] = true,
             (Event::Failed(error), _) => failure = Some(error),
@@ -49,5 +50,5 @@ pub(super) fn sample(
             _ => {}
         }
     }
-    Ok(shares.into_iter().flat_map(|(values, _)| values).collect())
+    Ok(shares.into_iter().map(|(records, _)| records).collect())
 }
