@@ -1,1 +1,38 @@
 //! Subjects, versions, policy and audit, and their store.
+//!
+//! This crate is shared by Frazil's own crates and is not a public API.
+#![doc(hidden)]
+
+mod access;
+mod audit;
+mod browse;
+mod candidate;
+mod confluent;
+mod content;
+mod contract;
+mod error;
+mod judge;
+mod metadata;
+mod registry;
+mod settings;
+mod store;
+mod subject;
+#[cfg(test)]
+mod tests;
+mod topics;
+mod version;
+
+pub use access::{Account, AccountKind, Actor, Role};
+pub use audit::{Action, AuditEntry, AuditQuery, Verdict};
+pub use browse::{Comparison, Detail, Listing, Overview, Page, Referrer, SubjectSummary};
+pub use confluent::{Listed, Registration, Removal};
+pub use content::{Content, Reference, Schema};
+pub use contract::{Outcome, PolicyChange, Status, Upload};
+pub use error::{Error, ErrorKind};
+pub use metadata::{Metadata, RuleSet};
+pub use registry::Registry;
+pub use settings::{Access, Config, MAX_SIZE_KIB, MAX_VERSIONS, Policy};
+pub use store::Database;
+pub use subject::{Scope, Subject};
+pub use topics::Broker;
+pub use version::{State, Version, VersionSummary, Which};

@@ -1,0 +1,49 @@
+//! What has been asked of a broker: uploads in doubt, and topics' strategies.
+
+use super::sql::{Row, Sql, cells};
+use crate::content::json_of;
+use crate::topics::Pending;
+use crate::version::now_millis;
+use crate::{Error, Subject};
+
+impl Sql {
+    pub async fn begin_upload(&mut self, subject: &Subject, fingerprint: &str, pending: &Pending) -> Result<(), Error> {
+        self.end_upload(subject, fingerprint).await?;
+        let row = cells![subject, fingerprint, now_millis(), json_of(pending)];
+        self.run("INSERT INTO uploads VALUES ($1, $2, $3, $4)", row).await
+    }
+
+    pub async fn upload(&mut self, subject: &Subject, fingerprint: &str) -> Result<Option<Pending>, Error> {
+        let statement = "SELECT upload FROM uploads WHERE subject = $1 AND fingerprint = $2";
+        self.first(statement, cells![subject, fingerprint], Row::json).await
+    }
+
+    pub async fn end_upload(&mut self, subject: &Subject, fingerprint: &str) -> Result<(), Error> {
+        self.run("DELETE FROM uploads WHERE subject = $1 AND fingerprint = $2", cells![subject, fingerprint]).await
+    }
+
+    pub async fn forget_uploads_before(&mut self, subject: &Subject, millis: i64) -> Result<(), Error> {
+        self.run("DELETE FROM uploads WHERE subject = $1 AND started < $2", cells![subject, millis]).await
+    }
+
+    /// The topics with an upload or a strategy in doubt.
+    pub async fn topics_in_doubt(&mut self) -> Result<Vec<Subject>, Error> {
+        let statement = "SELECT subject FROM uploads UNION SELECT subject FROM strategies WHERE strategy = ''";
+        self.all(statement, &[], |row| row.text()?.parse()).await
+    }
+
+    /// None if the registry has never set one.
+    pub async fn strategy(&mut self, subject: &Subject) -> Result<Option<String>, Error> {
+        self.first("SELECT strategy FROM strategies WHERE subject = $1", cells![subject], Row::text).await
+    }
+
+    pub async fn save_strategy(&mut self, subject: &Subject, strategy: Option<&str>) -> Result<(), Error> {
+        self.run("DELETE FROM strategies WHERE subject = $1", cells![subject]).await?;
+        let Some(strategy) = strategy else { return Ok(()) };
+        self.run("INSERT INTO strategies VALUES ($1, $2)", cells![subject, strategy]).await
+    }
+
+    pub async fn doubt_all_strategies(&mut self) -> Result<(), Error> {
+        self.run("UPDATE strategies SET strategy = ''", &[]).await
+    }
+}

@@ -1,0 +1,10 @@
+//! Pulsar topics. The broker's schema store is the truth, and the history follows it.
+
+mod broker;
+mod follow;
+mod publish;
+mod schema;
+
+pub use broker::Broker;
+pub(crate) use publish::Pending;
+pub(crate) use schema::BrokerSchema;
