@@ -38,8 +38,6 @@ pub enum Action {
     Mode,
     Account,
     Export,
-    /// A request that the actor's role does not allow.
-    Request,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, ToSchema)]

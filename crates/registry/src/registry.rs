@@ -60,7 +60,7 @@ impl Registry {
     }
 
     /// Keeps up with other replicas and with the broker, for as long as it is polled.
-    pub async fn keep_up(&self) {
+    pub async fn keep_up(self: Arc<Self>) {
         let follow_replicas = async {
             loop {
                 tokio::time::sleep(REFRESH).await;

@@ -5,7 +5,7 @@ use std::str::FromStr;
 
 use frazil_pulsar::raw::TopicName;
 
-use crate::{Error, ErrorKind};
+use crate::{Error, ErrorKind, Role};
 
 pub(crate) const DEFAULT_CONTEXT: &str = ".";
 pub(crate) const TOPIC_PREFIX: &str = "persistent://";
@@ -110,6 +110,11 @@ impl Scope {
     /// The Confluent subjects that name no context.
     pub fn default_context() -> Self {
         Self::Context(DEFAULT_CONTEXT.to_owned())
+    }
+
+    /// A subject's policy is its writers'; defaults are the admins'.
+    pub fn role_to_change(&self) -> Role {
+        if matches!(self, Self::Subject(_)) { Role::Write } else { Role::Admin }
     }
 
     /// Itself, and then those that it inherits from.

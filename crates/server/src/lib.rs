@@ -1,1 +1,18 @@
 //! The registry over HTTP: Confluent's API, Frazil's own, and the console.
+//!
+//! This crate is shared by Frazil's own crates and is not a public API.
+#![doc(hidden)]
+
+mod api;
+mod app;
+mod confluent;
+mod failure;
+mod guard;
+mod listen;
+mod operations;
+mod request;
+mod tls;
+
+pub use app::Options;
+pub use listen::serve;
+pub use tls::Certificate;

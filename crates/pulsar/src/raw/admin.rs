@@ -1,4 +1,4 @@
-//! The few questions that only the admin REST API answers.
+//! The admin REST API: the few questions that only it answers, and the calls that the registry makes.
 
 use std::time::Duration;
 
@@ -7,7 +7,7 @@ use frazil_security::tls::lasting_failure;
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use reqwest::header::{ACCEPT, AUTHORIZATION, LOCATION};
 use reqwest::redirect::Policy;
-use reqwest::{Response, StatusCode, Url};
+use reqwest::{Method, Response, StatusCode, Url};
 use serde_json::Value;
 
 use crate::Security;
@@ -20,6 +20,13 @@ const MAX_REDIRECTS: usize = 10;
 pub struct Admin {
     base: String,
     security: Security,
+}
+
+#[derive(Debug)]
+pub struct Answer {
+    pub status: u16,
+    /// Null if it is empty, or an error's page.
+    pub body: Value,
 }
 
 impl Admin {
@@ -45,37 +52,50 @@ impl Admin {
 
     /// A setting as it applies to a topic, wherever it was made. Null if there is none.
     pub async fn policy(&self, topic: &TopicName, name: &str) -> Result<Value, Error> {
-        self.get(&format!("persistent/{}/{name}?applied=true", path_of(topic, 3))).await
+        self.get(&format!("persistent/{}/{name}?applied=true", topic.admin_path())).await
     }
 
     pub async fn namespace_policy(&self, topic: &TopicName, name: &str) -> Result<Value, Error> {
-        self.get(&format!("namespaces/{}/{name}", path_of(topic, 2))).await
+        self.get(&format!("namespaces/{}/{}/{name}", Self::segment(&topic.tenant), Self::segment(&topic.namespace))).await
     }
 
     async fn get(&self, route: &str) -> Result<Value, Error> {
-        let credentials = self.security.credentials(None).await?;
-        let answer = self.follow(format!("{}/admin/v2/{route}", self.base), &credentials).await?;
-        match answer.status() {
-            StatusCode::UNAUTHORIZED => {
-                Err(Error::Rejected(format!("the admin API at {} {}", self.base, credentials.rejection())))
-            }
-            status if status.is_success() => match &answer.bytes().await.map_err(|error| self.explain(&error))?[..] {
-                [] => Ok(Value::Null),
-                body => serde_json::from_slice(body).map_err(|_| self.of_no_use("its answer is not JSON")),
-            },
-            status => Err(self.of_no_use(&format!("it answered {status}"))),
+        match self.call(Method::GET, route, None).await? {
+            Answer { status: 200..300, body } => Ok(body),
+            Answer { status, .. } => Err(self.of_no_use(&format!("it answered {status}"))),
         }
     }
 
+    /// `route` is under `/admin/v2/`. Every status but 401 is an answer.
+    pub async fn call(&self, method: Method, route: &str, body: Option<&Value>) -> Result<Answer, Error> {
+        let credentials = self.security.credentials(None).await?;
+        let answer = self.follow((method, body), format!("{}/admin/v2/{route}", self.base), &credentials).await?;
+        let status = answer.status();
+        if status == StatusCode::UNAUTHORIZED {
+            return Err(Error::Rejected(format!("the admin API at {} {}", self.base, credentials.rejection())));
+        }
+        let bytes = answer.bytes().await.map_err(|error| self.explain(&error))?;
+        match serde_json::from_slice(&bytes) {
+            Err(_) if status.is_success() && !bytes.is_empty() => Err(self.of_no_use("its answer is not JSON")),
+            body => Ok(Answer { status: status.as_u16(), body: body.unwrap_or_default() }),
+        }
+    }
+
+    /// A name as it stands in a route.
+    pub fn segment(name: &str) -> String {
+        utf8_percent_encode(name, NON_ALPHANUMERIC).to_string()
+    }
+
     /// A broker redirects to the topic's owner, and reqwest would drop the credentials on the way to another host.
-    async fn follow(&self, mut url: String, credentials: &Credentials) -> Result<Response, Error> {
+    async fn follow(&self, (method, body): (Method, Option<&Value>), mut url: String, credentials: &Credentials) -> Result<Response, Error> {
         // Made anew, for certificates that have been replaced. The broker itself is dialled directly, so a proxy from
         // the environment would only be in the way.
         let http = reqwest::Client::builder().no_proxy().timeout(TIMEOUT).redirect(Policy::none());
         let http =
             http.use_preconfigured_tls(self.security.tls_config()?).build().map_err(|error| self.explain(&error))?;
         for _ in 0..MAX_REDIRECTS {
-            let mut request = http.get(url).header(ACCEPT, "application/json");
+            let request = http.request(method.clone(), url).header(ACCEPT, "application/json");
+            let mut request = body.into_iter().fold(request, |request, body| request.json(body));
             if let Some(method) = credentials.method() {
                 request = request.header("X-Pulsar-Auth-Method-Name", method);
             }
@@ -105,7 +125,9 @@ impl Admin {
     }
 }
 
-fn path_of(topic: &TopicName, parts: usize) -> String {
-    let names = [&topic.tenant, &topic.namespace, &topic.local_name()];
-    names.map(|part| utf8_percent_encode(part, NON_ALPHANUMERIC).to_string())[..parts].join("/")
+impl TopicName {
+    /// `tenant/namespace/name`, as it stands in a route.
+    pub fn admin_path(&self) -> String {
+        [&self.tenant, &self.namespace, &self.local_name()].map(|part| Admin::segment(part)).join("/")
+    }
 }

@@ -17,7 +17,7 @@ mod topic;
 pub(crate) mod wire;
 
 pub use address::{ServiceUrl, parse_topic_url};
-pub use admin::Admin;
+pub use admin::{Admin, Answer};
 pub use client::{Client, StoredSchema};
 pub(crate) use consumer::Acknowledgement;
 pub use consumer::{Consumer, Standing, Subscription, unique_name};
@@ -27,6 +27,7 @@ pub use error::{Error, Refusal};
 pub use flow::ReceiveBudget;
 pub use frazil_security::Secret;
 pub(crate) use producer::{Producer, ProducerIdentity, Reply, Sendable};
+pub use reqwest::Method;
 pub use topic::TopicName;
 
 pub use crate::security::Plugin;

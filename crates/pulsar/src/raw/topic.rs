@@ -22,6 +22,10 @@ impl TopicName {
         &self.name
     }
 
+    pub fn tenant(&self) -> &str {
+        &self.tenant
+    }
+
     /// Without its tenant.
     pub fn namespace(&self) -> &str {
         &self.namespace

@@ -100,10 +100,6 @@ impl Broker {
         self.get(&format!("schemas/{}/schema", topic.admin_path())).await
     }
 
-    pub(super) async fn schema(&self, topic: &TopicName, version: i64) -> Result<Option<Numbered>, Error> {
-        self.get(&format!("schemas/{}/schema/{version}", topic.admin_path())).await
-    }
-
     /// Oldest first.
     pub(super) async fn schemas(&self, topic: &TopicName) -> Result<Vec<Numbered>, Error> {
         #[derive(Deserialize)]
