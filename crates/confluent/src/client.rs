@@ -16,6 +16,7 @@ use crate::{Error, ErrorKind, Settings};
 
 const MAX_ANSWER_BYTES: usize = 32 << 20;
 const MAX_QUOTED_CHARACTERS: usize = 1000;
+const DOWNLOAD_PATIENCE: std::time::Duration = std::time::Duration::from_secs(24 * 3600);
 
 /// Clones remember together which of several URLs answered last.
 #[derive(Debug, Clone)]
@@ -59,6 +60,24 @@ impl Client {
             },
             outcome => outcome,
         }
+    }
+
+    /// Copies an answer of any size from the first URL, as it comes.
+    pub async fn download(&self, path: &str, to: &mut impl std::io::Write) -> Result<(), Error> {
+        let presented = self.0.settings.present().map_err(|why| ErrorKind::Unavailable.because(why))?;
+        let base = &self.0.settings.urls[0];
+        let request = self.http(base)?.get(format!("{base}{path}")).headers(presented.headers.clone());
+        let mut answer = request.timeout(DOWNLOAD_PATIENCE).send().await.map_err(|error| self.explain(base, &error))?;
+        if !answer.status().is_success() {
+            let (status, bytes) = (answer.status(), answer.chunk().await.ok().flatten().unwrap_or_default());
+            return interpret(base, path, status, &bytes, &presented).map(drop);
+        }
+        let cut_short = |_| ErrorKind::Unavailable.because(format_args!("the schema registry at {base} broke off"));
+        while let Some(chunk) = answer.chunk().await.map_err(cut_short)? {
+            let unwritable = |error: std::io::Error| format!("cannot write the answer: {}", error.kind());
+            to.write_all(&chunk).map_err(|error| ErrorKind::Refused.because(unwritable(error)))?;
+        }
+        Ok(())
     }
 
     async fn ask_any(

@@ -45,6 +45,9 @@ fn execute(command: Command, terminal: &Terminal) -> Result<(), Error> {
         Command::Produce(produce) => block_on(0, commands::produce(&produce)),
         Command::Consume(consume) => block_on(0, commands::consume(&consume)),
         Command::Schema(SchemaCommand::Check(check)) => commands::check_schema(&check),
+        Command::Serve(serve) => block_on(cores() - 1, commands::serve(&serve)),
+        Command::Account(command) => block_on(0, commands::manage_accounts(&command)),
+        Command::Schema(SchemaCommand::Registry(command)) => block_on(0, commands::use_registry(&command)),
         Command::Schema(SchemaCommand::Infer(infer)) => block_on(1, commands::infer_schema(&infer.job()?, infer.json)),
         Command::Table(TableCommand::Show { place, json }) => block_on(1, commands::show_table(&place, json)),
         Command::Table(TableCommand::Head { place, rows, json }) => block_on(1, commands::head(&place, rows, json)),
@@ -55,6 +58,10 @@ fn execute(command: Command, terminal: &Terminal) -> Result<(), Error> {
         Command::Table(TableCommand::Maintain(maintain)) => block_on(1, commands::maintain(&maintain)),
         Command::Dlt(DltCommand::List { place, json }) => block_on(1, commands::list_dead_letters(&place, json)),
     }
+}
+
+fn cores() -> usize {
+    std::thread::available_parallelism().map_or(1, std::num::NonZero::get)
 }
 
 /// With one thread more than there are workers, the sockets are served even while every worker is busy.

@@ -25,14 +25,17 @@ struct Watched {
 pub async fn serve(address: &str, monitor: Arc<Monitor>, memory_limit: usize) -> Result<(), Error> {
     let listener = TcpListener::bind(address).await.and_then(|listener| Ok((listener.local_addr()?, listener)));
     let (address, listener) = listener.map_err(|error| {
-        let cause =
-            if error.raw_os_error().is_some() { error.kind().to_string() } else { "there is no such host".to_owned() };
+        let cause = describe_bind_error(&error);
         ErrorKind::Failed.because(format_args!("cannot listen on {address} for /metrics and /health: {cause}"))
     })?;
     tracing::info!("serving http://{address}/metrics and /health");
     let routes = Router::new().route("/metrics", get(metrics)).route("/health", get(health));
     tokio::spawn(axum::serve(listener, routes.with_state(Watched { monitor, memory_limit })).into_future());
     Ok(())
+}
+
+pub fn describe_bind_error(error: &std::io::Error) -> String {
+    if error.raw_os_error().is_some() { error.kind().to_string() } else { "there is no such host".to_owned() }
 }
 
 async fn health(State(watched): State<Watched>) -> impl IntoResponse {

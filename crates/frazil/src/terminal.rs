@@ -104,12 +104,24 @@ pub fn inert(text: &str) -> String {
 
 /// Prints lines of a result. A reader that has seen enough, such as `head`, is no error.
 pub fn print(lines: impl IntoIterator<Item = impl AsRef<str>>) -> Result<(), Error> {
-    match write_lines(lines) {
+    printed(write_lines(lines))
+}
+
+fn printed(outcome: io::Result<()>) -> Result<(), Error> {
+    match outcome {
         Err(error) if error.kind() != io::ErrorKind::BrokenPipe => {
             Err(ErrorKind::Failed.because(format_args!("cannot print the result: {error}")))
         }
         _ => Ok(()),
     }
+}
+
+/// A file's text. It is left as it is unless a terminal shows it, since the user is then saving it.
+pub fn print_source(text: &str) -> Result<(), Error> {
+    if io::IsTerminal::is_terminal(&io::stdout()) {
+        return print(crate::show::registry::source_lines(text));
+    }
+    printed(io::stdout().write_all(text.as_bytes()).and_then(|()| io::stdout().flush()))
 }
 
 pub fn write_lines(lines: impl IntoIterator<Item = impl AsRef<str>>) -> io::Result<()> {

@@ -139,7 +139,9 @@ impl Registry {
         // For a name that is not known it takes as long, so that the time does not tell which are.
         let Some(user) = user else { return self.hash(password).await.map(|_| None) };
         let (hash, password) = (user.secret.clone(), password.to_owned());
-        let verify = move || PasswordHash::new(&hash).and_then(|hash| Argon2::default().verify_password(password.as_bytes(), &hash));
+        let verify = move || {
+            PasswordHash::new(&hash).and_then(|hash| Argon2::default().verify_password(password.as_bytes(), &hash))
+        };
         if self.hashing(verify).await?.is_err() {
             return Ok(None);
         }
@@ -155,7 +157,9 @@ impl Registry {
     async fn hash(&self, password: &str) -> Result<String, Error> {
         let (password, salt) = (password.to_owned(), SaltString::generate(OsRng));
         let hash = move || Argon2::default().hash_password(password.as_bytes(), &salt).map(|hash| hash.to_string());
-        self.hashing(hash).await?.map_err(|error| ErrorKind::Failed.because(format_args!("cannot hash a password: {error}")))
+        self.hashing(hash)
+            .await?
+            .map_err(|error| ErrorKind::Failed.because(format_args!("cannot hash a password: {error}")))
     }
 
     /// Gives the secret for a cookie. It works on every replica.
@@ -195,7 +199,9 @@ impl Registry {
     pub async fn set_token(&self, name: &str, token: Option<&str>, role: Role, actor: &Actor) -> Result<String, Error> {
         let token = token.map_or_else(|| format!("frazil_{}", random_secret()), str::to_owned);
         if token.len() < MIN_TOKEN_LETTERS || !token.bytes().all(|byte| byte.is_ascii_graphic()) {
-            return Err(invalid(format_args!("A token needs at least {MIN_TOKEN_LETTERS} characters, all ASCII and no spaces.")));
+            return Err(invalid(format_args!(
+                "A token needs at least {MIN_TOKEN_LETTERS} characters, all ASCII and no spaces."
+            )));
         }
         match self.by_token(&token).await? {
             Some(known) if known.name != name => return Err(invalid("Another account has that token.")),
@@ -209,7 +215,12 @@ impl Registry {
         self.change_account(name, None, actor).await
     }
 
-    async fn change_account(&self, name: &str, to: Option<(AccountKind, Role, String)>, actor: &Actor) -> Result<(), Error> {
+    async fn change_account(
+        &self,
+        name: &str,
+        to: Option<(AccountKind, Role, String)>,
+        actor: &Actor,
+    ) -> Result<(), Error> {
         let attempt = Attempt::new(actor, Action::Account, "");
         let outcome = async {
             let mut sql = self.store.write().await?;
@@ -227,9 +238,15 @@ impl Registry {
 /// Says what it did.
 async fn replace_account(sql: &mut Sql, name: &str, to: Option<(AccountKind, Role, String)>) -> Result<String, Error> {
     let is_plain = |letter: char| letter.is_alphanumeric() || "-_.@+".contains(letter);
-    if !(1..=100).contains(&name.len()) || !name.chars().all(is_plain) || name.starts_with('.') || RESERVED_NAMES.contains(&name) {
+    if !(1..=100).contains(&name.len())
+        || !name.chars().all(is_plain)
+        || name.starts_with('.')
+        || RESERVED_NAMES.contains(&name)
+    {
         let reserved = RESERVED_NAMES.join(", ");
-        return Err(invalid(format_args!("An account's name has up to 100 letters, digits and -_.@+, and is none of {reserved}.")));
+        return Err(invalid(format_args!(
+            "An account's name has up to 100 letters, digits and -_.@+, and is none of {reserved}."
+        )));
     }
     let before = sql.account(name).await?;
     sql.remove_account(name).await?;

@@ -111,6 +111,7 @@ impl Registry {
         let mut sql = self.store.read();
         let (mut topics, broker_problem) = match self.eligible_topics().await {
             Ok(topics) => (topics, None),
+            Err(_) if self.broker.is_none() && self.counts().await?.0 == 0 => (Vec::new(), None),
             Err(error) => {
                 let recorded = sql.subject_names(None, true).await?.into_iter().filter(|(_, is_live)| *is_live);
                 (recorded.map(|(topic, _)| topic).collect(), Some(error.to_string()))
@@ -133,19 +134,28 @@ impl Registry {
 
     /// The Confluent subjects, of every context.
     pub async fn list_subjects(&self, page: &Page) -> Result<Listing, Error> {
-        self.listing(&Filter { topics: Some(false), deleted: page.deleted, text: page.q.trim(), in_fields: false }, page).await
+        self.listing(
+            &Filter { topics: Some(false), deleted: page.deleted, text: page.q.trim(), in_fields: false },
+            page,
+        )
+        .await
     }
 
     /// Topics and subjects: by id or GUID in any version, and by name or by a field of the latest version.
     pub async fn search(&self, page: &Page) -> Result<Listing, Error> {
         let (mut sql, text) = (self.store.read(), page.q.trim());
-        let mut listing = self.listing(&Filter { topics: None, deleted: page.deleted, text, in_fields: true }, page).await?;
+        let mut listing =
+            self.listing(&Filter { topics: None, deleted: page.deleted, text, in_fields: true }, page).await?;
         let folded = text.to_lowercase();
         for found in &mut listing.subjects {
             let Some(latest) = found.latest.as_ref().filter(|_| !text.is_empty()) else { continue };
             let paths = sql.field_paths(found.subject.parse::<Subject>()?.context(), latest.id).await?;
             // The fields under one that matches would only repeat it.
-            let is_match = |path: &&str| path.to_lowercase().rfind(&folded).is_some_and(|at| !path.to_lowercase()[at + folded.len()..].contains('.'));
+            let is_match = |path: &&str| {
+                path.to_lowercase()
+                    .rfind(&folded)
+                    .is_some_and(|at| !path.to_lowercase()[at + folded.len()..].contains('.'))
+            };
             found.matching_fields = paths.lines().filter(is_match).take(MAX_MATCHES_SHOWN).map(str::to_owned).collect();
         }
         let mut uses = match text.parse() {
@@ -159,13 +169,17 @@ impl Registry {
         listing.total += uses.len() as i64;
         for (subject, version) in uses.into_iter().rev().filter(|_| page.offset == 0) {
             let mode = self.policy(&(&subject).into()).await?.0.mode;
-            listing.subjects.insert(0, SubjectSummary { latest: Some(version), ..summary(&subject, mode, sql.subject_row(&subject).await?) });
+            listing.subjects.insert(
+                0,
+                SubjectSummary { latest: Some(version), ..summary(&subject, mode, sql.subject_row(&subject).await?) },
+            );
         }
         Ok(listing)
     }
 
     async fn listing(&self, filter: &Filter<'_>, page: &Page) -> Result<Listing, Error> {
-        let (mut sql, mut subjects, mut inherited) = (self.store.read(), Vec::new(), HashMap::<String, Settings>::new());
+        let (mut sql, mut subjects, mut inherited) =
+            (self.store.read(), Vec::new(), HashMap::<String, Settings>::new());
         let rows = sql.subject_rows(filter, page.offset.into(), page.limit().into()).await?;
         let total = match rows.len() as u32 {
             count if count > 0 && count < page.limit() => i64::from(page.offset) + i64::from(count),
@@ -201,7 +215,15 @@ impl Registry {
             return Err(Error::no_subject(subject));
         }
         let (policy, is_writable) = (settings.policy(&scope), settings.access.unwrap_or_default() == Access::ReadWrite);
-        Ok(Overview { subject: subject.to_string(), is_topic: subject.is_topic(), policy, is_writable, revision, versions, broker_problem })
+        Ok(Overview {
+            subject: subject.to_string(),
+            is_topic: subject.is_topic(),
+            policy,
+            is_writable,
+            revision,
+            versions,
+            broker_problem,
+        })
     }
 
     pub async fn detail(&self, subject: &Subject, which: Which) -> Result<Detail, Error> {
@@ -217,7 +239,9 @@ impl Registry {
             subject: subject.to_string(),
             text: version.text().to_owned(),
             imports: self.source_of(&version.schema).await?.map(|source| source.imports).unwrap_or_default(),
-            referenced_by: referrers.map(|(subject, at)| Referrer { subject: subject.to_string(), version: at.version }).collect(),
+            referenced_by: referrers
+                .map(|(subject, at)| Referrer { subject: subject.to_string(), version: at.version })
+                .collect(),
             properties: version.properties(),
             message: version.on_broker.as_ref().and_then(|stored| stored.root_message()),
             summary: version.summary,
@@ -234,9 +258,12 @@ impl Registry {
         let new = self.version(subject, to, Listed::Both).await?;
         let history = self.store.read().history(subject).await?;
         let before = history.live().rfind(|version| version.version < new.summary.version);
-        let first = || ErrorKind::NoVersion.because(format_args!("Version {} is the first of '{subject}'.", new.summary.version));
+        let first = || {
+            ErrorKind::NoVersion.because(format_args!("Version {} is the first of '{subject}'.", new.summary.version))
+        };
         let from = from.or(before.map(|before| Which::Number(before.version))).ok_or_else(first)?;
-        let (old, rules) = (self.version(subject, from, Listed::Both).await?, self.policy(&subject.into()).await?.0.rules());
+        let (old, rules) =
+            (self.version(subject, from, Listed::Both).await?, self.policy(&subject.into()).await?.0.rules());
         let offered = Offered { definition: self.definition_of(&new).await?, on_broker: new.on_broker };
         let changes = match self.definition_of(&old).await?.zip(offered.definition.clone()) {
             Some((old, new)) => self.think(move || diff(&old, &new, rules)).await?,
@@ -250,5 +277,12 @@ impl Registry {
 
 fn summary(subject: &Subject, mode: Mode, row: Option<SubjectRow>) -> SubjectSummary {
     let (versions, latest) = row.map_or((0, None), |row| (row.live, Some(row.newest)));
-    SubjectSummary { subject: subject.to_string(), is_topic: subject.is_topic(), mode, versions, latest, matching_fields: Vec::new() }
+    SubjectSummary {
+        subject: subject.to_string(),
+        is_topic: subject.is_topic(),
+        mode,
+        versions,
+        latest,
+        matching_fields: Vec::new(),
+    }
 }

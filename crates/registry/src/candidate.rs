@@ -56,7 +56,9 @@ impl Draft {
             (imports, references) = (source.imports, Vec::new());
             imports.sort_by(|one, other| one.name.cmp(&other.name));
         }
-        let key = |text: &str, references: &[Reference]| fingerprint(&(source.format, is_for_topic, text, references, &imports));
+        let key = |text: &str, references: &[Reference]| {
+            fingerprint(&(source.format, is_for_topic, text, references, &imports))
+        };
         let inlined = if references.is_empty() { None } else { definition.rendered("resolved") };
         let keys = Keys {
             printed: key(&text, &references),
@@ -82,7 +84,17 @@ impl Candidate {
     pub fn into_version(self, subject: &Subject, number: i64) -> NewVersion {
         let Self { content, keys, written, .. } = self;
         let (subject, created) = (subject.clone(), now_millis());
-        NewVersion { subject, number, content, keys, imported: None, written, created, restored_from: None, on_broker: None }
+        NewVersion {
+            subject,
+            number,
+            content,
+            keys,
+            imported: None,
+            written,
+            created,
+            restored_from: None,
+            on_broker: None,
+        }
     }
 }
 
@@ -98,7 +110,8 @@ fn field_paths(tree: &[FieldNode]) -> String {
 }
 
 pub(crate) fn check_imports(imports: &[Import]) -> Result<(), Error> {
-    if imports.len() > MAX_IMPORTS || imports.iter().map(|import| import.text.len()).sum::<usize>() > MAX_IMPORTED_BYTES {
+    if imports.len() > MAX_IMPORTS || imports.iter().map(|import| import.text.len()).sum::<usize>() > MAX_IMPORTED_BYTES
+    {
         let why = format!("The schema's imports are over the limit of {MAX_IMPORTS} files and 4 MiB.");
         return Err(ErrorKind::TooLarge.because(why));
     }
@@ -140,7 +153,11 @@ impl Registry {
         }
         while let Some((parent, reference)) = direct.pop_front() {
             let found = sql.version(&parent.beside(&reference.subject)?, reference.version).await?;
-            take(&reference.name, found.ok_or_else(|| unresolved(&reference, &"there is no such version"))?, &mut direct)?;
+            take(
+                &reference.name,
+                found.ok_or_else(|| unresolved(&reference, &"there is no such version"))?,
+                &mut direct,
+            )?;
         }
         Ok(imports)
     }

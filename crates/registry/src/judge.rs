@@ -63,7 +63,12 @@ impl Registry {
     }
 
     /// `versions` is newest first.
-    pub(crate) async fn judge_against(&self, versions: &[Version], offered: &Offered, rules: Rules) -> Result<Report, Error> {
+    pub(crate) async fn judge_against(
+        &self,
+        versions: &[Version],
+        offered: &Offered,
+        rules: Rules,
+    ) -> Result<Report, Error> {
         let mut earlier = Vec::new();
         for version in versions.iter().rev() {
             let (label, on_broker) = (format!("version {}", version.summary.version), version.on_broker.clone());
@@ -115,7 +120,9 @@ fn compare(earlier: &[Stored], offered: &Offered, rules: Rules) -> Report {
 fn broker_objection(old: &BrokerSchema, new: &BrokerSchema) -> Option<Finding> {
     if old.kind != new.kind {
         let reason = format!("the topic's schema type changes from {} to {}", old.kind, new.kind);
-        return Some(Finding::new("format-changed", "", reason).fixed_by(format!("keep to {}, or use a new topic", old.kind)));
+        return Some(
+            Finding::new("format-changed", "", reason).fixed_by(format!("keep to {}, or use a new topic", old.kind)),
+        );
     }
     let (old, new) = old.root_message().zip(new.root_message()).filter(|(old, new)| old != new)?;
     let reason = format!("the topic's message changes from {old} to {new}");
@@ -142,7 +149,8 @@ fn descriptions(old: &BrokerSchema, new: &BrokerSchema) -> Result<[Definition; 2
 fn merge(report: &mut Report, more: Report) {
     report.problems.extend(more.problems);
     for warning in more.warnings {
-        let is_new = report.warnings.iter().all(|known| (&known.field, &known.reason) != (&warning.field, &warning.reason));
+        let is_new =
+            report.warnings.iter().all(|known| (&known.field, &known.reason) != (&warning.field, &warning.reason));
         if is_new && report.warnings.len() < MAX_WARNINGS {
             report.warnings.push(warning);
         }

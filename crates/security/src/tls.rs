@@ -17,7 +17,7 @@ use crate::Secret;
 
 /// Named here, because the process-wide default belongs to the program that uses this library.
 #[allow(deprecated, reason = "ring has no post-quantum key exchange, but builds without aws-lc")]
-static PROVIDER: LazyLock<Arc<CryptoProvider>> = LazyLock::new(|| Arc::new(ring::default_provider()));
+pub static PROVIDER: LazyLock<Arc<CryptoProvider>> = LazyLock::new(|| Arc::new(ring::default_provider()));
 
 static SYSTEM_ROOTS: LazyLock<Arc<RootCertStore>> = LazyLock::new(|| {
     let mut roots = RootCertStore::empty();
@@ -67,7 +67,7 @@ fn read_roots(file: &Secret) -> Result<Arc<RootCertStore>, String> {
     if roots.is_empty() { Err(format!("{} is damaged", file.what)) } else { Ok(Arc::new(roots)) }
 }
 
-/// A client certificate and its key.
+/// A certificate and its key.
 #[derive(Debug, Clone)]
 pub struct Identity {
     chain: Secret,
@@ -80,17 +80,18 @@ impl Identity {
         identity.read().map(|_| identity)
     }
 
-    fn read(&self) -> Result<CertifiedKey, String> {
+    pub fn read(&self) -> Result<CertifiedKey, String> {
+        let what = self.key.what;
         let chain = read_certificates(&self.chain)?;
         let key = PrivateKeyDer::from_pem_slice(self.key.read()?.as_bytes())
-            .map_err(|_| "the client's key is not a private key in PEM, without a passphrase")?;
+            .map_err(|_| format!("{what} is not a private key in PEM, without a passphrase"))?;
         let key = (PROVIDER.key_provider.load_private_key(key))
-            .map_err(|_| "the client's key is not RSA of 2048 to 4096 bits, ECDSA on P-256 or P-384, or Ed25519")?;
+            .map_err(|_| format!("{what} is not RSA of 2048 to 4096 bits, ECDSA on P-256 or P-384, or Ed25519"))?;
         // Brokers take X.509 version 1, which OpenSSL often makes and which rustls's own check cannot parse.
         if let (Some(own), Some(public)) = (chain.first(), key.public_key())
             && !own.windows(public.len().max(1)).any(|bytes| bytes == &*public)
         {
-            return Err("the client's key does not belong to its certificate".to_owned());
+            return Err(format!("{what} does not belong to its certificate"));
         }
         Ok(CertifiedKey::new(chain, key))
     }

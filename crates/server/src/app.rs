@@ -28,7 +28,13 @@ pub(crate) type Shared = Arc<App>;
 
 impl App {
     /// A refusal goes into the audit log.
-    pub async fn allow(&self, actor: &Actor, needed: Role, action: Action, subject: impl ToString) -> Result<(), Failure> {
+    pub async fn allow(
+        &self,
+        actor: &Actor,
+        needed: Role,
+        action: Action,
+        subject: impl ToString,
+    ) -> Result<(), Failure> {
         if actor.role >= needed {
             return Ok(());
         }
@@ -41,7 +47,8 @@ impl App {
 
 pub(crate) fn routes(app: Shared) -> Router {
     let no_route = async |uri: Uri| Failure::new(StatusCode::NOT_FOUND, format!("There is nothing at {}.", uri.path()));
-    let no_method = async |method: Method| Failure::new(StatusCode::METHOD_NOT_ALLOWED, format!("This route takes no {method}."));
+    let no_method =
+        async |method: Method| Failure::new(StatusCode::METHOD_NOT_ALLOWED, format!("This route takes no {method}."));
     let all = confluent::routes().merge(api::routes()).merge(operations::routes());
     // The guard has read the body already, within its own limit.
     all.fallback(no_route).method_not_allowed_fallback(no_method).layer(DefaultBodyLimit::disable()).with_state(app)

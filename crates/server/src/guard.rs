@@ -30,7 +30,9 @@ pub(crate) async fn answer(app: Shared, routes: Router, mut request: Request) ->
     let mut response = admit(&app, routes, area, request).await.unwrap_or_else(IntoResponse::into_response);
     response.headers_mut().insert(X_CONTENT_TYPE_OPTIONS, HeaderValue::from_static("nosniff"));
     if response.status() == StatusCode::UNAUTHORIZED {
-        response.headers_mut().insert(WWW_AUTHENTICATE, HeaderValue::from_static(r#"Basic realm="frazil", charset="UTF-8""#));
+        response
+            .headers_mut()
+            .insert(WWW_AUTHENTICATE, HeaderValue::from_static(r#"Basic realm="frazil", charset="UTF-8""#));
     }
     app.metrics.count(area, response.status(), started.elapsed());
     response
@@ -99,12 +101,15 @@ async fn identify(app: &App, headers: &HeaderMap) -> Result<Actor, Failure> {
         return Ok(Actor::local());
     }
     let unknown = |why| Failure::coded(40101, why);
-    let given = header(headers, AUTHORIZATION).ok_or_else(|| unknown("This registry needs a user and password, or a token."))?;
+    let given = header(headers, AUTHORIZATION)
+        .ok_or_else(|| unknown("This registry needs a user and password, or a token."))?;
     let actor = match given.trim().split_once(' ').map(|(scheme, rest)| (scheme.to_lowercase(), rest.trim())) {
         Some((scheme, token)) if scheme == "bearer" => app.registry.by_token(token).await?,
         Some((scheme, encoded)) if scheme == "basic" => {
-            let pair = STANDARD.decode(encoded).ok().and_then(|bytes| String::from_utf8(bytes).ok()).unwrap_or_default();
-            let (name, password) = pair.split_once(':').ok_or_else(|| unknown("The Basic credentials are malformed."))?;
+            let pair =
+                STANDARD.decode(encoded).ok().and_then(|bytes| String::from_utf8(bytes).ok()).unwrap_or_default();
+            let (name, password) =
+                pair.split_once(':').ok_or_else(|| unknown("The Basic credentials are malformed."))?;
             app.registry.by_password(name, password).await?
         }
         _ => return Err(unknown("The Authorization header must be Basic or Bearer.")),
@@ -124,7 +129,9 @@ async fn read_body(headers: &HeaderMap, body: Body) -> Result<Body, Failure> {
         Ok(Ok(whole)) => Ok(whole.to_bytes().into()),
         Ok(Err(error)) if error.is::<LengthLimitError>() => Err(too_large()),
         Ok(Err(_)) => Err(Failure::new(StatusCode::BAD_REQUEST, "The request's body is cut short or malformed.")),
-        Err(_) => Err(Failure::new(StatusCode::REQUEST_TIMEOUT, "The request's body took longer than the limit of 30 s.")),
+        Err(_) => {
+            Err(Failure::new(StatusCode::REQUEST_TIMEOUT, "The request's body took longer than the limit of 30 s."))
+        }
     }
 }
 

@@ -56,7 +56,12 @@ pub async fn serve(listener: TcpListener, registry: Arc<Registry>, options: Opti
     let _ = timeout(Duration::from_secs(5), registry.close()).await;
 }
 
-async fn converse(stream: impl AsyncRead + AsyncWrite + Unpin + Send + 'static, app: Shared, routes: Router, watcher: Watcher) {
+async fn converse(
+    stream: impl AsyncRead + AsyncWrite + Unpin + Send + 'static,
+    app: Shared,
+    routes: Router,
+    watcher: Watcher,
+) {
     let service = service_fn(move |request: hyper::Request<_>| {
         let answer = guard::answer(app.clone(), routes.clone(), request.map(Body::new));
         async move { Ok::<_, Infallible>(answer.await) }

@@ -67,7 +67,11 @@ impl Metrics {
 
 pub(crate) fn routes() -> Router<Shared> {
     let alive = async || Json(json!({"status": "alive"}));
-    Router::new().route("/health", get(ready)).route("/health/ready", get(ready)).route("/health/live", get(alive)).route("/metrics", get(metrics))
+    Router::new()
+        .route("/health", get(ready))
+        .route("/health/ready", get(ready))
+        .route("/health/live", get(alive))
+        .route("/metrics", get(metrics))
 }
 
 /// A broker that is down is no reason to take a replica away: the rest keeps working.

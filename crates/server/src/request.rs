@@ -31,14 +31,23 @@ impl<S: Send + Sync, T: DeserializeOwned> FromRequest<S> for Body<T> {
 
     async fn from_request(request: Request, state: &S) -> Result<Self, Failure> {
         let kind = header(request.headers(), CONTENT_TYPE).map(media_type);
-        if let Some(kind) = kind.filter(|kind| kind != "application/octet-stream" && !JSON_TYPES.contains(&kind.as_str())) {
+        if let Some(kind) =
+            kind.filter(|kind| kind != "application/octet-stream" && !JSON_TYPES.contains(&kind.as_str()))
+        {
             let why = format!("The body is sent as {kind:?}. Send it with Content-Type: application/json.");
             return Err(Failure::new(StatusCode::UNSUPPORTED_MEDIA_TYPE, why));
         }
-        let bytes = Bytes::from_request(request, state).await.map_err(|error| Failure::new(error.status(), error.body_text()))?;
-        serde_json::from_slice(bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes)).map(Self).map_err(|error| match error.is_data() {
-            true => Failure::new(StatusCode::UNPROCESSABLE_ENTITY, format!("The body is not what this route takes: {error}.")),
-            false => Failure::new(StatusCode::BAD_REQUEST, format!("The body is not JSON: {error}.")),
+        let bytes = Bytes::from_request(request, state)
+            .await
+            .map_err(|error| Failure::new(error.status(), error.body_text()))?;
+        serde_json::from_slice(bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes)).map(Self).map_err(|error| {
+            match error.is_data() {
+                true => Failure::new(
+                    StatusCode::UNPROCESSABLE_ENTITY,
+                    format!("The body is not what this route takes: {error}."),
+                ),
+                false => Failure::new(StatusCode::BAD_REQUEST, format!("The body is not JSON: {error}.")),
+            }
         })
     }
 }

@@ -4,8 +4,10 @@ mod catalog;
 mod kafka;
 mod maintain;
 mod messages;
+pub mod registry;
 mod schema;
 mod security;
+mod serve;
 mod sync;
 
 use std::path::{Path, PathBuf};
@@ -17,9 +19,11 @@ use frazil_table::catalog::Service;
 pub use maintain::Maintain;
 pub use messages::{Consume, Produce, Types};
 pub use schema::{CheckSchema, SchemaCommand};
+pub use serve::Serve;
 
 use self::catalog::CatalogFlags;
 use self::kafka::KafkaFlags;
+use self::registry::{AccountCommand, RegistryCommand};
 use self::security::SecurityFlags;
 use self::sync::Sync;
 use crate::show::{catalog_words, shell_word};
@@ -69,7 +73,12 @@ pub enum Command {
     Produce(Produce),
     /// Print a topic's messages as JSON Lines, leaving no subscription behind
     Consume(Consume),
-    /// Work with schemas
+    /// Run the schema registry
+    Serve(Box<Serve>),
+    /// Manage the registry's users and tokens
+    #[command(subcommand)]
+    Account(AccountCommand),
+    /// Check schema files, and work with the registry
     #[command(subcommand)]
     Schema(SchemaCommand),
     /// Look at a table, or tidy it

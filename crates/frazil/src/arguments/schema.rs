@@ -7,12 +7,14 @@ use frazil_compat::Mode;
 use frazil_engine::Error;
 use frazil_engine::job::{ConsoleOptions, Feed, Job, PayloadFormat, Sink};
 
-use super::SecurityFlags;
+use super::{RegistryCommand, SecurityFlags};
 
 #[derive(Debug, Subcommand)]
 pub enum SchemaCommand {
     /// Check a schema file against earlier ones, and show the records that would break
     Check(CheckSchema),
+    #[command(flatten)]
+    Registry(Box<RegistryCommand>),
     /// Print a job's schema block for a topic of JSON, from its first messages
     Infer(Infer),
 }

@@ -7,13 +7,21 @@ use clap::builder::BoolishValueParser;
 use frazil_engine::job::Broker;
 use frazil_engine::{Error, ErrorKind};
 use frazil_kafka::{Servers, Settings};
-use frazil_pulsar::raw::ServiceUrl;
+use frazil_pulsar::raw::{Secret, ServiceUrl};
 use frazil_pulsar::{Authentication, Security};
 
 use super::KafkaFlags;
 
 #[derive(Args)]
 pub struct SecurityFlags {
+    #[command(flatten)]
+    pulsar: PulsarFlags,
+    #[command(flatten)]
+    kafka: KafkaFlags,
+}
+
+#[derive(Args)]
+pub struct PulsarFlags {
     /// token, tls, basic or oauth2, or the Java plugin's class name
     #[arg(long, value_name = "PLUGIN", alias = "auth-plugin-class", env = "FRAZIL_AUTH_PLUGIN")]
     #[arg(hide_env_values = true, help_heading = HEADING)]
@@ -30,11 +38,9 @@ pub struct SecurityFlags {
     #[arg(long, value_name = "BOOL", value_parser = BoolishValueParser::new(), env = "FRAZIL_TLS_VERIFY_HOST_NAME")]
     #[arg(hide_env_values = true, hide_possible_values = true, help_heading = HEADING)]
     tls_verify_host_name: Option<bool>,
-    #[command(flatten)]
-    kafka: KafkaFlags,
 }
 
-const HEADING: &str = "Pulsar's authentication and TLS (for TLS, begin the URL with pulsar+ssl://)";
+const HEADING: &str = "Pulsar's authentication and TLS (for TLS, begin the URL with pulsar+ssl://, or an admin URL with https://)";
 
 impl SecurityFlags {
     pub fn apply(&self, broker: &mut Broker) -> Result<(), Error> {
@@ -48,9 +54,9 @@ impl SecurityFlags {
     /// Pulsar's flags are refused, but not what the environment has for them.
     pub fn load_for_kafka(&self, servers: Servers) -> Result<Settings, Error> {
         for (flag, value, variable, setting) in [
-            ("--auth-plugin", &self.auth_plugin, "FRAZIL_AUTH_PLUGIN", "sasl.mechanism"),
-            ("--auth-params", &self.auth_params, "FRAZIL_AUTH_PARAMS", "sasl.password"),
-            ("--tls-ca-file", &self.tls_ca_file, "FRAZIL_TLS_CA_FILE", "ssl.ca.location"),
+            ("--auth-plugin", &self.pulsar.auth_plugin, "FRAZIL_AUTH_PLUGIN", "sasl.mechanism"),
+            ("--auth-params", &self.pulsar.auth_params, "FRAZIL_AUTH_PARAMS", "sasl.password"),
+            ("--tls-ca-file", &self.pulsar.tls_ca_file, "FRAZIL_TLS_CA_FILE", "ssl.ca.location"),
         ] {
             if given(value).is_some() && *value != std::env::var(variable).ok() {
                 let why = format!("{flag} is for Pulsar; for Kafka, use --kafka-config with {setting}");
@@ -62,7 +68,14 @@ impl SecurityFlags {
 
     pub fn load(&self, url: &ServiceUrl) -> Result<Security, Error> {
         self.kafka.refuse()?;
-        let mistake = |flag: &str, error| ErrorKind::Usage.because(format_args!("{flag}: {error}"));
+        let security = self.pulsar.load()?;
+        security.check_against(url)?;
+        Ok(security)
+    }
+}
+
+impl PulsarFlags {
+    pub fn load(&self) -> Result<Security, Error> {
         let mut security = Security::default().verify_host_name(self.tls_verify_host_name.unwrap_or(true));
         if let Some(path) = given(&self.tls_ca_file) {
             security = security.ca_file(path).map_err(|error| mistake("--tls-ca-file", error))?;
@@ -77,13 +90,22 @@ impl SecurityFlags {
             (None, Some(_)) => return Err(ErrorKind::Usage.because("--auth-params needs --auth-plugin too")),
             (None, None) => {}
         }
-        security.check_against(url)?;
         Ok(security)
     }
 }
 
+pub(super) fn mistake(flag: &str, why: impl fmt::Display) -> Error {
+    ErrorKind::Usage.because(format_args!("{flag}: {why}"))
+}
+
+/// What the flag has, or what it names as `env:NAME` or `file:PATH`.
+pub(super) fn read_secret(flag: &str, what: &'static str, value: &Option<String>) -> Result<Option<String>, Error> {
+    let read = |text| Secret::value(what, text, "".as_ref())?.read();
+    given(value).map(read).transpose().map_err(|why| mistake(flag, why))
+}
+
 /// An empty flag switches off what the environment has.
-fn given(flag: &Option<String>) -> Option<&str> {
+pub(super) fn given(flag: &Option<String>) -> Option<&str> {
     flag.as_deref().filter(|text| !text.is_empty())
 }
 

@@ -2,6 +2,7 @@
 
 mod cells;
 mod columns;
+pub mod registry;
 pub mod report;
 
 use std::path::Path;

@@ -56,7 +56,8 @@ impl Admin {
     }
 
     pub async fn namespace_policy(&self, topic: &TopicName, name: &str) -> Result<Value, Error> {
-        self.get(&format!("namespaces/{}/{}/{name}", Self::segment(&topic.tenant), Self::segment(&topic.namespace))).await
+        self.get(&format!("namespaces/{}/{}/{name}", Self::segment(&topic.tenant), Self::segment(&topic.namespace)))
+            .await
     }
 
     async fn get(&self, route: &str) -> Result<Value, Error> {
@@ -87,7 +88,12 @@ impl Admin {
     }
 
     /// A broker redirects to the topic's owner, and reqwest would drop the credentials on the way to another host.
-    async fn follow(&self, (method, body): (Method, Option<&Value>), mut url: String, credentials: &Credentials) -> Result<Response, Error> {
+    async fn follow(
+        &self,
+        (method, body): (Method, Option<&Value>),
+        mut url: String,
+        credentials: &Credentials,
+    ) -> Result<Response, Error> {
         // Made anew, for certificates that have been replaced. The broker itself is dialled directly, so a proxy from
         // the environment would only be in the way.
         let http = reqwest::Client::builder().no_proxy().timeout(TIMEOUT).redirect(Policy::none());

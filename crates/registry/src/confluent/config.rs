@@ -24,10 +24,15 @@ impl Registry {
     /// Changes what `change` has, and leaves the rest.
     pub async fn update_config(&self, scope: &Scope, change: Config, actor: &Actor) -> Result<(), Error> {
         let edit = |own: &mut Settings| {
-            [&change.default_rule_set, &change.override_rule_set].into_iter().flatten().try_for_each(RuleSet::validate)?;
+            [&change.default_rule_set, &change.override_rule_set]
+                .into_iter()
+                .flatten()
+                .try_for_each(RuleSet::validate)?;
             match (change.alias.as_deref().filter(|alias| !alias.is_empty()), scope) {
                 (Some(alias), Scope::Subject(subject)) if !subject.is_topic() => drop(subject.beside(alias)?),
-                (Some(_), _) => return Err(ErrorKind::InvalidSubject.because("Only a Confluent subject can be an alias.")),
+                (Some(_), _) => {
+                    return Err(ErrorKind::InvalidSubject.because("Only a Confluent subject can be an alias."));
+                }
                 (None, _) => {}
             }
             own.config = change.clone().or(own.config.clone());
@@ -39,7 +44,8 @@ impl Registry {
     /// Gives what it was.
     pub async fn delete_config(&self, scope: &Scope, actor: &Actor) -> Result<Config, Error> {
         let before = self.config(scope, false).await;
-        let before = before.map_err(|error| if error.kind == ErrorKind::NoConfig { Error::no_subject(scope) } else { error })?;
+        let before =
+            before.map_err(|error| if error.kind == ErrorKind::NoConfig { Error::no_subject(scope) } else { error })?;
         let clear = |own: &mut Settings| {
             own.config = Config::default();
             Ok(())
@@ -52,7 +58,9 @@ impl Registry {
         if inherit || is_root(scope) {
             return Ok(sql.effective(scope).await?.access.unwrap_or_default());
         }
-        let none = || ErrorKind::NoMode.because(format_args!("Subject '{scope}' does not have subject-level mode configured."));
+        let none = || {
+            ErrorKind::NoMode.because(format_args!("Subject '{scope}' does not have subject-level mode configured."))
+        };
         sql.own_settings(scope).await?.access.ok_or_else(none)
     }
 
@@ -61,7 +69,9 @@ impl Registry {
         let attempt = Attempt::new(actor, Action::Mode, scope);
         let outcome = async {
             if access == Access::Import && scope.is_of_topics() {
-                return Err(ErrorKind::NotPermitted.because("A topic's versions are the broker's, and cannot be imported."));
+                return Err(
+                    ErrorKind::NotPermitted.because("A topic's versions are the broker's, and cannot be imported.")
+                );
             }
             let _held = self.store.hold([scope.to_string()]).await?;
             let mut sql = self.store.write().await?;
@@ -78,7 +88,8 @@ impl Registry {
     /// Gives what it was. With `recursive`, a context's subjects lose theirs too.
     pub async fn delete_access(&self, scope: &Scope, recursive: bool, actor: &Actor) -> Result<Access, Error> {
         let (attempt, before) = (Attempt::new(actor, Action::Mode, scope), self.access(scope, recursive).await);
-        let before = before.map_err(|error| if error.kind == ErrorKind::NoMode { Error::no_subject(scope) } else { error })?;
+        let before =
+            before.map_err(|error| if error.kind == ErrorKind::NoMode { Error::no_subject(scope) } else { error })?;
         let _held = self.store.hold([scope.to_string()]).await?;
         let mut sql = self.store.write().await?;
         let within = if recursive { sql.subjects_with_settings().await? } else { Vec::new() };
@@ -125,12 +136,15 @@ async fn save_access(sql: &mut Sql, scope: &Scope, access: Option<Access>, attem
 /// Refuses if the scope has a live subject, and purges the deleted ones.
 async fn clear_for_import(sql: &mut Sql, scope: &Scope, attempt: &Attempt) -> Result<(), Error> {
     let within = match scope {
-        Scope::Subject(subject) => Vec::from_iter(sql.subject_row(subject).await?.map(|row| (row.subject, row.live > 0))),
+        Scope::Subject(subject) => {
+            Vec::from_iter(sql.subject_row(subject).await?.map(|row| (row.subject, row.live > 0)))
+        }
         Scope::Context(context) => sql.subject_names(Some(context), false).await?,
         Scope::Global | Scope::Topics => sql.subject_names(None, false).await?,
     };
     if let Some((subject, _)) = within.iter().find(|(_, is_live)| *is_live) {
-        let why = format!("Cannot import since there are existing subjects, such as '{subject}'. force=true allows it.");
+        let why =
+            format!("Cannot import since there are existing subjects, such as '{subject}'. force=true allows it.");
         return Err(ErrorKind::NotPermitted.because(why));
     }
     let doomed: BTreeSet<Subject> = within.into_iter().map(|(subject, _)| subject).collect();

@@ -14,8 +14,15 @@ pub enum Removal {
 
 impl Registry {
     /// One version, or with None the whole subject. Gives their numbers.
-    pub async fn delete(&self, subject: &Subject, which: Option<Which>, removal: Removal, actor: &Actor) -> Result<Vec<i64>, Error> {
-        let attempt = Attempt::new(actor, if removal == Removal::Soft { Action::Delete } else { Action::Purge }, subject);
+    pub async fn delete(
+        &self,
+        subject: &Subject,
+        which: Option<Which>,
+        removal: Removal,
+        actor: &Actor,
+    ) -> Result<Vec<i64>, Error> {
+        let attempt =
+            Attempt::new(actor, if removal == Removal::Soft { Action::Delete } else { Action::Purge }, subject);
         let outcome = async {
             let _held = self.store.hold([subject.to_string()]).await?;
             let mut sql = self.store.write().await?;
@@ -83,14 +90,20 @@ async fn changeable_history(sql: &mut Sql, subject: &Subject) -> Result<History,
     sql.effective(&subject.into()).await?.check_writable(subject).map(|()| history)
 }
 
-fn choose<'a>(subject: &Subject, history: &'a History, which: Option<Which>, removal: Removal) -> Result<Vec<&'a VersionSummary>, Error> {
+fn choose<'a>(
+    subject: &Subject,
+    history: &'a History,
+    which: Option<Which>,
+    removal: Removal,
+) -> Result<Vec<&'a VersionSummary>, Error> {
     let (deleted, kept): (Vec<_>, Vec<_>) = history.0.iter().partition(|version| version.state == State::Deleted);
     let Some(which) = which else {
         return match (removal, kept.is_empty()) {
             (Removal::Soft, false) => Ok(kept),
             (Removal::Permanent, true) => Ok(deleted),
-            (Removal::Soft, true) => Err(ErrorKind::SubjectDeleted
-                .because(format_args!("Subject '{subject}' was soft deleted. Set permanent=true to delete it for good."))),
+            (Removal::Soft, true) => Err(ErrorKind::SubjectDeleted.because(format_args!(
+                "Subject '{subject}' was soft deleted. Set permanent=true to delete it for good."
+            ))),
             (Removal::Permanent, false) => Err(ErrorKind::SubjectNotDeleted
                 .because(format_args!("Subject '{subject}' was not deleted first, as a permanent delete requires."))),
         };
@@ -102,21 +115,26 @@ fn choose<'a>(subject: &Subject, history: &'a History, which: Option<Which>, rem
     let name = format!("Subject '{subject}' Version {}", version.version);
     match (removal, version.state == State::Deleted) {
         (Removal::Soft, false) | (Removal::Permanent, true) => Ok(vec![version]),
-        (Removal::Soft, true) => {
-            Err(ErrorKind::VersionDeleted.because(format_args!("{name} was soft deleted. Set permanent=true to delete it for good.")))
-        }
-        (Removal::Permanent, false) => {
-            Err(ErrorKind::VersionNotDeleted.because(format_args!("{name} was not deleted first, as a permanent delete requires.")))
-        }
+        (Removal::Soft, true) => Err(ErrorKind::VersionDeleted
+            .because(format_args!("{name} was soft deleted. Set permanent=true to delete it for good."))),
+        (Removal::Permanent, false) => Err(ErrorKind::VersionNotDeleted
+            .because(format_args!("{name} was not deleted first, as a permanent delete requires."))),
     }
 }
 
-async fn check_unreferenced(sql: &mut Sql, subject: &Subject, doomed: &[&VersionSummary], removal: Removal) -> Result<(), Error> {
+async fn check_unreferenced(
+    sql: &mut Sql,
+    subject: &Subject,
+    doomed: &[&VersionSummary],
+    removal: Removal,
+) -> Result<(), Error> {
     for version in doomed {
         let goes_too = |(other, referrer): &&(Subject, VersionSummary)| other == subject && doomed.contains(&referrer);
         let referrers = sql.referrers(subject, version.version).await?;
         let mut blocking = referrers.iter().filter(|referrer| !goes_too(referrer));
-        if let Some((other, referrer)) = blocking.find(|(_, referrer)| removal == Removal::Permanent || referrer.state != State::Deleted) {
+        if let Some((other, referrer)) =
+            blocking.find(|(_, referrer)| removal == Removal::Permanent || referrer.state != State::Deleted)
+        {
             return Err(ErrorKind::Referenced.because(format_args!(
                 "One or more references exist to version {} of '{subject}', such as from version {} of '{other}'.",
                 version.version, referrer.version

@@ -8,5 +8,5 @@ mod register;
 pub use delete::Removal;
 pub(crate) use read::IdCache;
 pub use read::Listed;
-pub(crate) use register::attach;
 pub use register::Registration;
+pub(crate) use register::attach;

@@ -159,11 +159,17 @@ impl Registry {
     }
 
     /// The newest version that has all these properties.
-    pub async fn version_with(&self, subject: &Subject, wanted: &[(&str, &str)], listed: Listed) -> Result<Version, Error> {
+    pub async fn version_with(
+        &self,
+        subject: &Subject,
+        wanted: &[(&str, &str)],
+        listed: Listed,
+    ) -> Result<Version, Error> {
         for summary in self.versions(subject, listed).await?.iter().rev() {
             let version = self.version(subject, Which::Number(summary.version), listed).await?;
             let properties = version.schema.content.metadata.as_ref().map(|metadata| &metadata.properties);
-            let has = |(key, value): &(&str, &str)| properties.and_then(|all| all.get(*key)).is_some_and(|own| own == value);
+            let has =
+                |(key, value): &(&str, &str)| properties.and_then(|all| all.get(*key)).is_some_and(|own| own == value);
             if wanted.iter().all(has) {
                 return Ok(version);
             }

@@ -32,11 +32,18 @@ pub struct Registration {
 }
 
 /// Gives a content the metadata and rules that are asked for, or else the latest version's, with the configured ones.
-pub(crate) fn attach(content: &mut Content, asked: (Option<&Metadata>, Option<&RuleSet>), latest: Option<&Version>, config: &Config) {
+pub(crate) fn attach(
+    content: &mut Content,
+    asked: (Option<&Metadata>, Option<&RuleSet>),
+    latest: Option<&Version>,
+    config: &Config,
+) {
     let latest = latest.map(|latest| &latest.schema.content);
     let inherited = Metadata::unstamped(latest.and_then(|latest| latest.metadata.as_ref()));
-    let (metadata, rules) = (asked.0.or(inherited.as_ref()), asked.1.or(latest.and_then(|latest| latest.rule_set.as_ref())));
-    content.metadata = Metadata::merged([config.default_metadata.as_ref(), metadata, config.override_metadata.as_ref()]);
+    let (metadata, rules) =
+        (asked.0.or(inherited.as_ref()), asked.1.or(latest.and_then(|latest| latest.rule_set.as_ref())));
+    content.metadata =
+        Metadata::merged([config.default_metadata.as_ref(), metadata, config.override_metadata.as_ref()]);
     content.rule_set = RuleSet::merged([config.default_rule_set.as_ref(), rules, config.override_rule_set.as_ref()]);
 }
 
@@ -44,7 +51,8 @@ impl Registration {
     /// What the request leaves out matches anything, so that a client finds what it has just registered.
     fn matches(&self, candidate: &Candidate, version: &Version) -> bool {
         let (wanted, found) = (&candidate.content, &version.schema.content);
-        let [wanted_metadata, found_metadata] = [wanted, found].map(|content| Metadata::unstamped(content.metadata.as_ref()));
+        let [wanted_metadata, found_metadata] =
+            [wanted, found].map(|content| Metadata::unstamped(content.metadata.as_ref()));
         (self.metadata.is_none() || wanted_metadata == found_metadata)
             && (self.rule_set.is_none() || wanted.rule_set == found.rule_set)
     }
@@ -69,7 +77,12 @@ impl Registry {
         self.audited(&attempt, outcome.await).await
     }
 
-    async fn register_anew(&self, subject: &Subject, request: &Registration, attempt: &Attempt) -> Result<Version, Error> {
+    async fn register_anew(
+        &self,
+        subject: &Subject,
+        request: &Registration,
+        attempt: &Attempt,
+    ) -> Result<Version, Error> {
         let mut sql = self.store.read();
         let (settings, history) = (sql.effective(&subject.into()).await?, sql.history(subject).await?);
         // A schema that is there already was taken by some registry, so it is not held to what a new one must meet.
@@ -84,13 +97,16 @@ impl Registry {
         if let Some(known) = alike.into_iter().find(|version| is_it(version) && is_wanted(version)) {
             return match request.id.filter(|id| *id > 0 && *id != known.schema.id) {
                 None => Ok(known),
-                Some(id) => Err(ErrorKind::IdMismatch
-                    .because(format_args!("The schema is already registered with the id {}, not {id}.", known.schema.id))),
+                Some(id) => Err(ErrorKind::IdMismatch.because(format_args!(
+                    "The schema is already registered with the id {}, not {id}.",
+                    known.schema.id
+                ))),
             };
         }
         settings.check_writable(subject)?;
         if request.id.is_some_and(|id| id > 0) {
-            return Err(ErrorKind::NotPermitted.because(format_args!("'{subject}' is not in import mode, so a schema cannot bring its id.")));
+            return Err(ErrorKind::NotPermitted
+                .because(format_args!("'{subject}' is not in import mode, so a schema cannot bring its id.")));
         }
         settings.policy(&subject.into()).check_size("The schema", &request.text)?;
         if !request.text.trim().is_empty() && settings.config.validate_new_schemas != Some(false) {
@@ -102,7 +118,9 @@ impl Registry {
             Some(asked) if asked == -1 || asked == number => {
                 candidate.content.metadata = Some(Metadata::stamped(candidate.content.metadata.take(), number));
             }
-            Some(asked) => return Err(Invalid::new(format!("the next version of '{subject}' is {number}, not {asked}")).into()),
+            Some(asked) => {
+                return Err(Invalid::new(format!("the next version of '{subject}' is {number}, not {asked}")).into());
+            }
         }
         if !request.force {
             let report = self.judge(subject, (&settings, &history), &candidate, None).await?;
@@ -118,13 +136,19 @@ impl Registry {
     async fn import(&self, subject: &Subject, request: &Registration, attempt: &Attempt) -> Result<Version, Error> {
         let not_permitted = |why: String| ErrorKind::NotPermitted.because(why);
         let id = request.id.filter(|id| *id > 0);
-        let id = id.ok_or_else(|| not_permitted(format!("'{subject}' is in import mode, so a schema must bring its id.")))?;
+        let id =
+            id.ok_or_else(|| not_permitted(format!("'{subject}' is in import mode, so a schema must bring its id.")))?;
         let (mut sql, mut references) = (self.store.read(), request.references.clone());
         sql.effective(&subject.into()).await?.policy(&subject.into()).check_size("The schema", &request.text)?;
         let imports = self.resolve(subject, &mut references, true).await?;
         let source = Source { format: request.format, text: request.text.clone(), imports };
         let mut candidate = self.parse(Draft::new(subject, source, references, Scrutiny::Stored)).await?;
-        attach(&mut candidate.content, (request.metadata.as_ref(), request.rule_set.as_ref()), None, &Config::default());
+        attach(
+            &mut candidate.content,
+            (request.metadata.as_ref(), request.rule_set.as_ref()),
+            None,
+            &Config::default(),
+        );
 
         let history = sql.history(subject).await?;
         let same_id = history.live().find(|version| version.id == id).map(|version| version.version);
@@ -134,10 +158,13 @@ impl Registry {
         }
         match sql.version(subject, number).await? {
             Some(known) if known.schema.id == id && known.schema.content == candidate.content => return Ok(known),
-            Some(_) => return Err(not_permitted(format!("Version {number} of '{subject}' is another schema already."))),
+            Some(_) => {
+                return Err(not_permitted(format!("Version {number} of '{subject}' is another schema already.")));
+            }
             None => {}
         }
-        let guid = request.guid.as_deref().map(|guid| guid.parse::<uuid::Uuid>().map(|guid| guid.to_string())).transpose();
+        let guid =
+            request.guid.as_deref().map(|guid| guid.parse::<uuid::Uuid>().map(|guid| guid.to_string())).transpose();
         let guid = guid.map_err(|_| Invalid::new("its guid is not a UUID"))?;
         let new = candidate.into_version(subject, number);
         let new = NewVersion { imported: Some((id, guid)), created: request.created.unwrap_or(new.created), ..new };
@@ -145,24 +172,37 @@ impl Registry {
         self.version(subject, Which::Number(number), Listed::Both).await
     }
 
-    async fn register_with_broker(&self, subject: &Subject, request: Registration, actor: &Actor) -> Result<Version, Error> {
+    async fn register_with_broker(
+        &self,
+        subject: &Subject,
+        request: Registration,
+        actor: &Actor,
+    ) -> Result<Version, Error> {
         let Registration { format, text, references, metadata, .. } = request;
         let properties = metadata.map(|metadata| metadata.properties);
         let upload = Upload { format: Some(format), text, references, properties, ..Upload::default() };
         let outcome = self.upload(subject, upload, actor).await?;
         match outcome.version {
-            Some(number) if outcome.status != Status::Refused => self.version(subject, Which::Number(number), Listed::Both).await,
+            Some(number) if outcome.status != Status::Refused => {
+                self.version(subject, Which::Number(number), Listed::Both).await
+            }
             _ => Err(incompatible(subject, &outcome.report)),
         }
     }
 
     /// All or none. Gives the last one's id.
-    pub(crate) async fn commit_versions(&self, all: &[NewVersion], attempt: &Attempt, detail: &str) -> Result<i64, Error> {
+    pub(crate) async fn commit_versions(
+        &self,
+        all: &[NewVersion],
+        attempt: &Attempt,
+        detail: &str,
+    ) -> Result<i64, Error> {
         let (mut sql, mut id, mut has_purged) = (self.store.write().await?, 0, false);
         for new in all {
             let History(earlier) = sql.history(&new.subject).await?;
             id = sql.add_version(new, attempt, detail).await?;
-            let superseded = earlier.iter().filter(|old| old.id == id && old.state == State::Deleted && new.imported.is_none());
+            let superseded =
+                earlier.iter().filter(|old| old.id == id && old.state == State::Deleted && new.imported.is_none());
             for old in superseded {
                 if sql.referrers(&new.subject, old.version).await?.is_empty() {
                     sql.purge_version(&new.subject, old).await?;
@@ -188,7 +228,8 @@ impl Registry {
         request.rule_set.iter().try_for_each(RuleSet::validate)?;
         Settings::default().policy(&subject.into()).check_size("The schema", &request.text)?;
         let latest = self.store.read().latest(subject).await?;
-        let only_attaches = request.text.trim().is_empty() && (request.metadata.is_some() || request.rule_set.is_some());
+        let only_attaches =
+            request.text.trim().is_empty() && (request.metadata.is_some() || request.rule_set.is_some());
         let (format, text, mut references) = match latest.as_ref().filter(|_| only_attaches) {
             Some(latest) => {
                 let Content { format, references, .. } = &latest.schema.content;
@@ -211,13 +252,20 @@ impl Registry {
         let settings = sql.effective(&subject.into()).await?;
         let candidate = self.candidate_of(subject, request, &settings, Scrutiny::Stored).await?;
         let alike = sql.versions_like(subject, &candidate.keys, normalizes(request, &settings)).await?;
-        let found = alike.into_iter().filter(|version| listed.finds(version.summary.state) && request.matches(&candidate, version));
+        let found = alike
+            .into_iter()
+            .filter(|version| listed.finds(version.summary.state) && request.matches(&candidate, version));
         let found = found.min_by_key(|version| version.summary.state == State::Deleted);
         found.ok_or_else(|| Error::no_schema(format_args!("in '{subject}'")))
     }
 
     /// Against one version, or else against those that registering would.
-    pub async fn test(&self, subject: &Subject, request: &Registration, against: Option<Which>) -> Result<Report, Error> {
+    pub async fn test(
+        &self,
+        subject: &Subject,
+        request: &Registration,
+        against: Option<Which>,
+    ) -> Result<Report, Error> {
         let mut sql = self.store.read();
         let (settings, history) = (sql.effective(&subject.into()).await?, sql.history(subject).await?);
         let lenient = settings.config.validate_new_schemas == Some(false);

@@ -26,7 +26,8 @@ fn in_order(format: Format, imports: &[Import]) -> Result<Vec<(usize, Vec<usize>
     let (mut ordered, mut is_placed) = (Vec::new(), vec![false; imports.len()]);
     while let Some((first, _)) = waiting.first() {
         let circle = || Invalid::new("the imports use each other in a circle").in_file(&imports[*first].name);
-        let ready = waiting.iter().position(|(_, needed)| needed.iter().all(|other| is_placed[*other])).ok_or_else(circle)?;
+        let ready =
+            waiting.iter().position(|(_, needed)| needed.iter().all(|other| is_placed[*other])).ok_or_else(circle)?;
         is_placed[waiting[ready].0] = true;
         ordered.push(waiting.remove(ready));
     }
@@ -43,22 +44,29 @@ impl Registry {
         files: &[Import],
     ) -> Result<Planned, Error> {
         let (format, text, owned) = (source.format, source.text.clone(), files.to_vec());
-        let (ordered, direct) = self.think(move || Ok::<_, Invalid>((in_order(format, &owned)?, Source::needs(format, &text)?))).await??;
+        let (ordered, direct) =
+            self.think(move || Ok::<_, Invalid>((in_order(format, &owned)?, Source::needs(format, &text)?))).await??;
         let (mut sql, mut planned) = (self.store.read(), Planned::default());
         let mut references = vec![None; files.len()];
         for (index, needed) in &ordered {
             let Import { name, text } = &files[*index];
             let subject = &parent.beside(name)?;
             if subject == parent || subject.is_topic() {
-                return Err(ErrorKind::InvalidSubject.because(format_args!("An import cannot be kept as the subject '{subject}'.")));
+                return Err(ErrorKind::InvalidSubject
+                    .because(format_args!("An import cannot be kept as the subject '{subject}'.")));
             }
             let (settings, history) = (sql.effective(&subject.into()).await?, sql.history(subject).await?);
-            let own_source = Source { format, text: text.clone(), imports: source.imports.iter().filter(|other| other.name != *name).cloned().collect() };
+            let own_source = Source {
+                format,
+                text: text.clone(),
+                imports: source.imports.iter().filter(|other| other.name != *name).cloned().collect(),
+            };
             let wanted = Source::needs(format, text)?;
             let own = needed.iter().filter_map(|other| references[*other].clone());
             let own = own.chain(given.iter().filter(|reference| wanted.contains(&reference.name)).cloned());
             let draft = Draft::new(subject, own_source, own.collect(), Scrutiny::New);
-            let mut candidate = self.parse(Draft { normalize: settings.config.normalize == Some(true), ..draft }).await?;
+            let mut candidate =
+                self.parse(Draft { normalize: settings.config.normalize == Some(true), ..draft }).await?;
             let alike = sql.versions_like(subject, &candidate.keys, false).await?;
             let version = match alike.iter().find(|known| known.summary.state != State::Deleted) {
                 Some(known) => known.summary.version,
@@ -66,15 +74,20 @@ impl Registry {
                     settings.check_writable(subject)?;
                     settings.policy(&subject.into()).check_size(name, text)?;
                     attach(&mut candidate.content, (None, None), sql.latest(subject).await?.as_ref(), &settings.config);
-                    let problems = self.judge(subject, (&settings, &history), &candidate, None).await?.problems.into_iter();
-                    planned.problems.extend(problems.map(|found| Finding { against: format!("{} of {subject}", found.against), ..found }));
+                    let problems =
+                        self.judge(subject, (&settings, &history), &candidate, None).await?.problems.into_iter();
+                    planned.problems.extend(
+                        problems.map(|found| Finding { against: format!("{} of {subject}", found.against), ..found }),
+                    );
                     planned.versions.push(candidate.into_version(subject, history.next_number()));
                     history.next_number()
                 }
             };
             references[*index] = Some(Reference { name: name.clone(), subject: name.clone(), version });
         }
-        let is_indirect = |index: usize| !direct.contains(&files[index].name) && ordered.iter().any(|(_, needed)| needed.contains(&index));
+        let is_indirect = |index: usize| {
+            !direct.contains(&files[index].name) && ordered.iter().any(|(_, needed)| needed.contains(&index))
+        };
         let own = references.into_iter().enumerate().filter(|(index, _)| !is_indirect(*index));
         planned.references = given.iter().cloned().chain(own.filter_map(|(_, reference)| reference)).collect();
         Ok(planned)

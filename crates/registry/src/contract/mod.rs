@@ -65,8 +65,9 @@ pub enum Status {
 
 async fn check_revision(sql: &mut Sql, scope: &Scope, seen: Option<i64>) -> Result<(), Error> {
     match seen {
-        Some(seen) if seen != sql.revision(scope).await? => Err(ErrorKind::Outdated
-            .because(format_args!("Someone has changed '{scope}' since you opened it. Look at it again, and then repeat this."))),
+        Some(seen) if seen != sql.revision(scope).await? => Err(ErrorKind::Outdated.because(format_args!(
+            "Someone has changed '{scope}' since you opened it. Look at it again, and then repeat this."
+        ))),
         _ => Ok(()),
     }
 }

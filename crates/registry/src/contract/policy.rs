@@ -34,7 +34,8 @@ impl PolicyChange {
             value => Ok(value),
         };
         if self.reset {
-            (own.config.mode, own.config.compatibility_policy, own.max_versions, own.max_size_kib) = (None, None, None, None);
+            (own.config.mode, own.config.compatibility_policy, own.max_versions, own.max_size_kib) =
+                (None, None, None, None);
         }
         own.max_versions = within(self.max_versions, MAX_VERSIONS, "Maximum versions")?.or(own.max_versions);
         own.max_size_kib = within(self.max_size_kib, MAX_SIZE_KIB, "Maximum schema size (KiB)")?.or(own.max_size_kib);
@@ -54,7 +55,12 @@ impl Registry {
         Ok((sql.effective(scope).await?.policy(scope), revision))
     }
 
-    pub async fn set_policy(&self, scope: &Scope, change: &PolicyChange, actor: &Actor) -> Result<(Policy, i64), Error> {
+    pub async fn set_policy(
+        &self,
+        scope: &Scope,
+        change: &PolicyChange,
+        actor: &Actor,
+    ) -> Result<(Policy, i64), Error> {
         self.edit_settings(scope, change.revision, |own| change.apply(own), actor).await?;
         self.policy(scope).await
     }
@@ -70,7 +76,11 @@ impl Registry {
         let attempt = Attempt::new(actor, Action::Policy, scope);
         let outcome = async {
             let _held = self.store.hold([scope.to_string()]).await?;
-            let topic = if let Scope::Subject(subject) = scope { Some(subject).filter(|subject| subject.is_topic()) } else { None };
+            let topic = if let Scope::Subject(subject) = scope {
+                Some(subject).filter(|subject| subject.is_topic())
+            } else {
+                None
+            };
             if let Some(topic) = topic {
                 self.open_topic(topic).await?;
             }
@@ -124,7 +134,8 @@ fn describe((old_config, old): (&Config, Policy), (new_config, new): (&Config, P
     let changed = names.iter().zip(parts(old).into_iter().zip(parts(new))).filter(|(_, (old, new))| old != new);
     let mut changes: Vec<_> = changed.map(|(name, (old, new))| format!("{name} from {old} to {new}")).collect();
     // Only their names, since metadata may be sensitive.
-    let [old_config, new_config] = [old_config, new_config].map(|config| serde_json::to_value(config).unwrap_or_default());
+    let [old_config, new_config] =
+        [old_config, new_config].map(|config| serde_json::to_value(config).unwrap_or_default());
     for (name, value) in new_config.as_object().into_iter().flatten() {
         if old_config[name] != *value && !["mode", "compatibilityPolicy"].contains(&name.as_str()) {
             changes.push(format!("{name} {}", if value.is_null() { "removed" } else { "set" }));

@@ -60,13 +60,21 @@ impl Registry {
         let subject = &self.unaliased(subject).await?;
         let problem = self.catch_up_with_topic(subject).await?;
         let mut standing = self.standing(subject).await?;
-        standing.notes.extend(problem.map(|problem| format!("This was checked against the recorded versions only: {problem}")));
+        standing
+            .notes
+            .extend(problem.map(|problem| format!("This was checked against the recorded versions only: {problem}")));
         let proposal = self.propose(subject, &standing, upload).await?;
         self.conclude(subject, standing, proposal, None).await
     }
 
     /// Makes a new latest version with an earlier one's text, imports and properties.
-    pub async fn restore(&self, subject: &Subject, which: Which, revision: Option<i64>, actor: &Actor) -> Result<Outcome, Error> {
+    pub async fn restore(
+        &self,
+        subject: &Subject,
+        which: Which,
+        revision: Option<i64>,
+        actor: &Actor,
+    ) -> Result<Outcome, Error> {
         let subject = &self.unaliased(subject).await?;
         let attempt = Attempt::new(actor, Action::Restore, subject);
         let outcome = async {
@@ -79,7 +87,14 @@ impl Registry {
             let mut candidate = self.candidate_from(&old).await?;
             candidate.content.metadata = Metadata::unstamped(candidate.content.metadata.as_ref());
             let (on_broker, origin) = (old.on_broker.map(BrokerSchema::unmarked), format!("from version {number}"));
-            let proposal = Proposal { candidate, on_broker, imports: Planned::default(), restored_from: Some(number), origin, revision };
+            let proposal = Proposal {
+                candidate,
+                on_broker,
+                imports: Planned::default(),
+                restored_from: Some(number),
+                origin,
+                revision,
+            };
             self.conclude(subject, standing, proposal, Some(&attempt)).await
         };
         self.audited(&attempt, outcome.await).await
@@ -88,7 +103,8 @@ impl Registry {
     async fn candidate_from(&self, version: &Version) -> Result<Candidate, Error> {
         let content = version.schema.content.clone();
         let Some(source) = self.source_of(&version.schema).await? else { return Ok(Candidate::opaque(content.text)) };
-        let parsed = self.parse(Draft::new(&version.subject, source, content.references.clone(), Scrutiny::Stored)).await?;
+        let parsed =
+            self.parse(Draft::new(&version.subject, source, content.references.clone(), Scrutiny::Stored)).await?;
         Ok(Candidate { content, written: version.text().to_owned(), ..parsed })
     }
 
@@ -96,12 +112,17 @@ impl Registry {
     pub(crate) async fn check_in_place(&self, subject: &Subject, history: &History, number: i64) -> Result<(), Error> {
         let settings = self.store.read().effective(&subject.into()).await?;
         let mut with_it = history.clone();
-        with_it.0.iter_mut().filter(|version| version.version == number).for_each(|version| version.state = crate::State::Live);
+        with_it
+            .0
+            .iter_mut()
+            .filter(|version| version.version == number)
+            .for_each(|version| version.state = crate::State::Live);
         let affected = if settings.policy(&subject.into()).mode.is_transitive() { usize::MAX } else { 2 };
         for later in with_it.live().filter(|version| version.version >= number).take(affected) {
             let is_against = |version: i64| if later.version == number { version < number } else { version == number };
             let earlier = History(with_it.live().filter(|version| is_against(version.version)).cloned().collect());
-            let candidate = self.candidate_from(&self.version(subject, Which::Number(later.version), Listed::Both).await?).await?;
+            let candidate =
+                self.candidate_from(&self.version(subject, Which::Number(later.version), Listed::Both).await?).await?;
             let report = self.judge(subject, (&settings, &earlier), &candidate, None).await?;
             if !report.compatible {
                 return Err(ErrorKind::Incompatible.because(format_args!(
@@ -125,7 +146,8 @@ impl Registry {
     async fn standing(&self, subject: &Subject) -> Result<Standing, Error> {
         let mut sql = self.store.read();
         let (settings, history) = (sql.effective(&subject.into()).await?, sql.history(subject).await?);
-        let notes = if history.0.is_empty() { Vec::from_iter(self.note_on_namesake(subject).await) } else { Vec::new() };
+        let notes =
+            if history.0.is_empty() { Vec::from_iter(self.note_on_namesake(subject).await) } else { Vec::new() };
         Ok(Standing { settings, history, latest: sql.latest(subject).await?, notes })
     }
 
@@ -165,7 +187,8 @@ impl Registry {
             on_broker = Some(self.form_for_broker(&candidate, stored, message, properties).await.map_err(named)?);
         } else {
             if message.is_some() {
-                return Err(ErrorKind::InvalidValue.because("A message is named only for a Pulsar topic: a subject holds the whole file."));
+                return Err(ErrorKind::InvalidValue
+                    .because("A message is named only for a Pulsar topic: a subject holds the whole file."));
             }
             if !files.is_empty() {
                 planned = self.plan_imports(subject, &source, &references, &files).await?;
@@ -180,18 +203,32 @@ impl Registry {
     }
 
     /// Without an attempt, it is a dry run.
-    async fn conclude(&self, subject: &Subject, standing: Standing, proposal: Proposal, attempt: Option<&Attempt>) -> Result<Outcome, Error> {
+    async fn conclude(
+        &self,
+        subject: &Subject,
+        standing: Standing,
+        proposal: Proposal,
+        attempt: Option<&Attempt>,
+    ) -> Result<Outcome, Error> {
         let Standing { settings, history, latest, notes } = standing;
         let policy = settings.policy(&subject.into());
         let (status, report, changes) = (Status::Acceptable, Report::passed(policy.mode), Vec::new());
-        let mut outcome = Outcome { status, subject: subject.to_string(), version: None, id: None, report, changes, notes };
+        let mut outcome =
+            Outcome { status, subject: subject.to_string(), version: None, id: None, report, changes, notes };
         // Before the revision is looked at, so that a request which is sent twice is no conflict.
         if let Some(latest) = latest.as_ref().filter(|latest| proposal.repeats(latest)) {
-            return Ok(Outcome { status: Status::Unchanged, version: Some(latest.summary.version), id: Some(latest.summary.id), ..outcome });
+            return Ok(Outcome {
+                status: Status::Unchanged,
+                version: Some(latest.summary.version),
+                id: Some(latest.summary.id),
+                ..outcome
+            });
         }
         settings.check_writable(subject)?;
         if settings.access == Some(Access::Import) {
-            return Err(ErrorKind::NotPermitted.because(format_args!("'{subject}' is in import mode, and takes only imports.")));
+            return Err(
+                ErrorKind::NotPermitted.because(format_args!("'{subject}' is in import mode, and takes only imports."))
+            );
         }
         check_revision(&mut self.store.read(), &subject.into(), proposal.revision).await?;
 
@@ -207,16 +244,32 @@ impl Registry {
             outcome.changes = self.think(move || diff(&old, &new, policy.rules())).await?;
         }
         if let Some(attempt) = attempt.filter(|_| outcome.report.problems.is_empty()) {
-            let warnings = outcome.report.warnings.iter().map(|warning| format!("warning: {}: {}", warning.heading(), warning.reason));
-            let detail = [origin.clone()].into_iter().chain(warnings).filter(|part| !part.is_empty()).collect::<Vec<_>>().join("; ");
+            let warnings = outcome
+                .report
+                .warnings
+                .iter()
+                .map(|warning| format!("warning: {}: {}", warning.heading(), warning.reason));
+            let detail = [origin.clone()]
+                .into_iter()
+                .chain(warnings)
+                .filter(|part| !part.is_empty())
+                .collect::<Vec<_>>()
+                .join("; ");
             let new = NewVersion { restored_from, on_broker, ..candidate.into_version(subject, history.next_number()) };
             let made = match subject.is_topic() {
                 true => self.publish(new, &history, policy, attempt, detail).await?,
-                false => Ok((new.number, self.commit_versions(&[imports.versions, vec![new]].concat(), attempt, &detail).await?)),
+                false => Ok((
+                    new.number,
+                    self.commit_versions(&[imports.versions, vec![new]].concat(), attempt, &detail).await?,
+                )),
             };
             match made {
-                Ok((number, id)) => (outcome.status, outcome.version, outcome.id) = (Status::Created, Some(number), Some(id)),
-                Err(finding) => outcome.report.problems.push(Finding { against: "the broker's versions".to_owned(), ..finding }),
+                Ok((number, id)) => {
+                    (outcome.status, outcome.version, outcome.id) = (Status::Created, Some(number), Some(id))
+                }
+                Err(finding) => {
+                    outcome.report.problems.push(Finding { against: "the broker's versions".to_owned(), ..finding })
+                }
             }
         }
         if !outcome.report.problems.is_empty() {
@@ -235,10 +288,14 @@ impl Proposal {
         let (new, old) = (&self.candidate.content, &latest.schema.content);
         let has_same_meaning = match (&self.on_broker, &latest.on_broker) {
             (Some(new), Some(old)) => new.is_like(old),
-            _ => Metadata::unstamped(new.metadata.as_ref()) == Metadata::unstamped(old.metadata.as_ref()) && new.rule_set == old.rule_set,
+            _ => {
+                Metadata::unstamped(new.metadata.as_ref()) == Metadata::unstamped(old.metadata.as_ref())
+                    && new.rule_set == old.rule_set
+            }
         };
         // Protobuf's docs are comments, which printing drops.
-        let has_same_docs = new.format != Some(Format::Protobuf) || self.candidate.written.split_whitespace().eq(latest.text().split_whitespace());
+        let has_same_docs = new.format != Some(Format::Protobuf)
+            || self.candidate.written.split_whitespace().eq(latest.text().split_whitespace());
         (new.format, &new.text, &new.references, &new.imports) == (old.format, &old.text, &old.references, &old.imports)
             && has_same_meaning
             && has_same_docs

@@ -44,7 +44,8 @@ impl Sql {
     }
 
     pub async fn account_of_session(&mut self, secret: &str) -> Result<Option<Account>, Error> {
-        let statement = "SELECT a.* FROM sessions s JOIN accounts a ON a.name = s.account WHERE s.secret = $1 AND expires > $2";
+        let statement =
+            "SELECT a.* FROM sessions s JOIN accounts a ON a.name = s.account WHERE s.secret = $1 AND expires > $2";
         self.first(statement, cells![secret, now_millis()], read_account).await
     }
 

@@ -24,7 +24,8 @@ impl Sql {
             Cell::word(verdict),
             detail.chars().take(MAX_DETAIL_LETTERS).collect::<String>(),
         ];
-        let statement = "INSERT INTO audit VALUES ((SELECT COALESCE(MAX(id), 0) + 1 FROM audit), $1, $2, $3, $4, $5, $6, $7)";
+        let statement =
+            "INSERT INTO audit VALUES ((SELECT COALESCE(MAX(id), 0) + 1 FROM audit), $1, $2, $3, $4, $5, $6, $7)";
         self.run(statement, row).await
     }
 
@@ -33,7 +34,9 @@ impl Sql {
         let mut condition = "id < $1".to_owned();
         // The unary plus keeps SQLite to the subject's index, which is the narrower one.
         let outcome = if query.subject.is_some() && !self.is_postgres() { "+outcome" } else { "outcome" };
-        for (column, value) in [("subject", query.subject.as_ref().map(Cell::from)), (outcome, query.outcome.map(Cell::word))] {
+        for (column, value) in
+            [("subject", query.subject.as_ref().map(Cell::from)), (outcome, query.outcome.map(Cell::word))]
+        {
             if let Some(value) = value {
                 cells.push(value);
                 condition += &format!(" AND {column} = ${}", cells.len());

@@ -45,10 +45,12 @@ impl Sql {
         let found = self.format().await?;
         check_known("the registry's database", found)?;
         for (step, format) in STEPS.iter().zip(1..=wanted).skip(found as usize) {
-            let (key, own) = if self.is_postgres() { (r#"TEXT COLLATE "C""#, step.postgres) } else { ("TEXT", step.sqlite) };
+            let (key, own) =
+                if self.is_postgres() { (r#"TEXT COLLATE "C""#, step.postgres) } else { ("TEXT", step.sqlite) };
             self.script(&step.both.replace(" KEY NOT NULL", &format!(" {key} NOT NULL"))).await?;
             self.script(own).await?;
-            let record = if format == 1 { "INSERT INTO registry VALUES ($1, 0)" } else { "UPDATE registry SET format = $1" };
+            let record =
+                if format == 1 { "INSERT INTO registry VALUES ($1, 0)" } else { "UPDATE registry SET format = $1" };
             self.run(record, cells![format]).await?;
         }
         Ok(())

@@ -133,7 +133,8 @@ async fn open_sqlite(folder: &Path) -> Result<Pools, Error> {
     })?;
     let options = SqliteConnectOptions::new().filename(folder.join(FILE)).create_if_missing(true);
     let options = options.journal_mode(SqliteJournalMode::Wal).synchronous(SqliteSynchronous::Full);
-    let pool = |size| SqlitePoolOptions::new().max_connections(size).acquire_timeout(3 * PATIENCE).test_before_acquire(false);
+    let pool =
+        |size| SqlitePoolOptions::new().max_connections(size).acquire_timeout(3 * PATIENCE).test_before_acquire(false);
     let writer = pool(1).connect_with(options.clone()).await.map_err(|error| unusable(&Error::from(error)))?;
     Ok(Pools::Sqlite { readers: pool(4).connect_lazy_with(options), writer, _claim: claim })
 }

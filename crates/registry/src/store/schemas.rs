@@ -89,7 +89,8 @@ impl Sql {
             return Err(ErrorKind::NotPermitted.because(format_args!("The context {context} has no ids left.")));
         }
         let guid = imported.and_then(|(_, guid)| guid.clone()).unwrap_or_else(|| content.guid());
-        let row = cells![context, id, guid, &keys.printed, &keys.normalized, &keys.inlined, &keys.fields, json_of(content)];
+        let row =
+            cells![context, id, guid, &keys.printed, &keys.normalized, &keys.inlined, &keys.fields, json_of(content)];
         self.run("INSERT INTO schemas VALUES ($1, $2, $3, $4, $5, $6, $7, $8)", row).await?;
         let count = "INSERT INTO counters VALUES ($1, $2) ON CONFLICT (name) DO UPDATE SET last_id = $2";
         self.run(count, cells![counter, id.max(last_id)]).await?;

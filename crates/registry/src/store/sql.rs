@@ -173,12 +173,16 @@ impl From<sqlx::Error> for Error {
         // PostgreSQL's classes for a lost connection, too few resources, and a shutdown.
         let is_passing = |code: &str| code.len() == 5 && ["08", "53", "57"].iter().any(|class| code.starts_with(class));
         let kind = match &error {
-            sqlx::Error::Database(refusal) if !refusal.code().is_some_and(|code| is_passing(&code)) => ErrorKind::Failed,
+            sqlx::Error::Database(refusal) if !refusal.code().is_some_and(|code| is_passing(&code)) => {
+                ErrorKind::Failed
+            }
             _ => ErrorKind::Unavailable,
         };
         match error {
             sqlx::Error::PoolTimedOut => kind.because("the registry's database does not answer"),
-            sqlx::Error::Database(refusal) => kind.because(format_args!("the registry's database: {}", refusal.message())),
+            sqlx::Error::Database(refusal) => {
+                kind.because(format_args!("the registry's database: {}", refusal.message()))
+            }
             error => kind.because(format_args!("the registry's database: {error}")),
         }
     }

@@ -58,14 +58,18 @@ impl Sql {
 
     /// Each with whether it has a live version. No context means all.
     pub async fn subject_names(&mut self, context: Option<&str>, topics: bool) -> Result<Vec<(Subject, bool)>, Error> {
-        let statement = "SELECT subject, live FROM subjects WHERE is_topic = $1 AND $2 IN ('', context) ORDER BY subject";
+        let statement =
+            "SELECT subject, live FROM subjects WHERE is_topic = $1 AND $2 IN ('', context) ORDER BY subject";
         let read = |row: &mut Row| Ok((row.text()?.parse()?, row.int()? > 0));
         self.all(statement, cells![i64::from(topics), context.unwrap_or_default()], read).await
     }
 
     /// Those of this name in any context, the default one first.
     pub async fn namesakes(&mut self, name: &str) -> Result<Vec<Subject>, Error> {
-        self.all("SELECT subject FROM subjects WHERE name = $1 ORDER BY context", cells![name], |row| row.text()?.parse()).await
+        self.all("SELECT subject FROM subjects WHERE name = $1 ORDER BY context", cells![name], |row| {
+            row.text()?.parse()
+        })
+        .await
     }
 
     pub async fn with_more_live_than(&mut self, most: i64) -> Result<Vec<Subject>, Error> {
@@ -77,7 +81,12 @@ impl Sql {
         self.number(&format!("SELECT COUNT(*) FROM subjects t WHERE {condition}"), &cells).await
     }
 
-    pub async fn subject_rows(&mut self, filter: &Filter<'_>, offset: i64, limit: i64) -> Result<Vec<SubjectRow>, Error> {
+    pub async fn subject_rows(
+        &mut self,
+        filter: &Filter<'_>,
+        offset: i64,
+        limit: i64,
+    ) -> Result<Vec<SubjectRow>, Error> {
         let (condition, [text]) = filter.condition();
         self.rows_of(&format!("{condition} ORDER BY subject LIMIT $2 OFFSET $3"), cells![text, limit, offset]).await
     }

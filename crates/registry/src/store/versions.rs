@@ -24,7 +24,8 @@ pub(crate) struct NewVersion {
     pub on_broker: Option<BrokerSchema>,
 }
 
-pub(super) const SUMMARY: &str = "v.version, v.id, v.state, v.format, v.pulsar_type, v.created, v.author, v.restored_from";
+pub(super) const SUMMARY: &str =
+    "v.version, v.id, v.state, v.format, v.pulsar_type, v.created, v.author, v.restored_from";
 
 pub(super) fn read_summary(row: &mut Row) -> Result<VersionSummary, Error> {
     Ok(VersionSummary {
@@ -71,8 +72,14 @@ impl Sql {
     }
 
     /// Those with this text and these references, newest first.
-    pub async fn versions_like(&mut self, subject: &Subject, keys: &Keys, normalize: bool) -> Result<Vec<Version>, Error> {
-        let condition = "v.subject = $1 AND ($2 IN (s.printed, s.inlined) OR s.normalized = $3) ORDER BY v.version DESC";
+    pub async fn versions_like(
+        &mut self,
+        subject: &Subject,
+        keys: &Keys,
+        normalize: bool,
+    ) -> Result<Vec<Version>, Error> {
+        let condition =
+            "v.subject = $1 AND ($2 IN (s.printed, s.inlined) OR s.normalized = $3) ORDER BY v.version DESC";
         let normalized = if normalize { &keys.normalized } else { "none" };
         self.versions_where(condition, cells![subject, &keys.printed, normalized]).await
     }
@@ -101,7 +108,8 @@ impl Sql {
     /// Gives its id. The subject is to be [settled](Self::settle) before the commit.
     pub async fn add_version(&mut self, new: &NewVersion, attempt: &Attempt, detail: &str) -> Result<i64, Error> {
         let NewVersion { subject, number, content, on_broker, .. } = new;
-        let outdated = |what| ErrorKind::Outdated.because(format_args!("{what} while '{subject}' was checked: try again."));
+        let outdated =
+            |what| ErrorKind::Outdated.because(format_args!("{what} while '{subject}' was checked: try again."));
         if self.version(subject, *number).await?.is_some() {
             return Err(outdated(format!("Version {number} was taken")));
         }

@@ -73,9 +73,11 @@ impl Broker {
             namespaces = self.list_all(routes.collect()).await?;
         }
         let paths = namespaces.iter().filter_map(|namespace| namespace.split_once('/'));
-        let paths = paths.map(|(tenant, name)| format!("persistent/{}/{}", Admin::segment(tenant), Admin::segment(name)));
+        let paths =
+            paths.map(|(tenant, name)| format!("persistent/{}/{}", Admin::segment(tenant), Admin::segment(name)));
         let names = self.list_all(paths.flat_map(|path| [format!("{path}/partitioned"), path]).collect()).await?;
-        let topics = names.iter().filter_map(|name| name.parse::<TopicName>().ok()).map(|name| name.with_partition(None));
+        let topics =
+            names.iter().filter_map(|name| name.parse::<TopicName>().ok()).map(|name| name.with_partition(None));
         Ok(topics.filter(|topic| self.is_eligible(topic)).filter_map(|topic| topic.to_string().parse().ok()).collect())
     }
 
@@ -93,7 +95,8 @@ impl Broker {
 
     /// A broker would take a schema for a topic that does not exist.
     pub(super) async fn has(&self, topic: &TopicName) -> Result<bool, Error> {
-        Ok(self.is_eligible(topic) && self.get::<Value>(&format!("persistent/{}/partitions", topic.admin_path())).await?.is_some())
+        Ok(self.is_eligible(topic)
+            && self.get::<Value>(&format!("persistent/{}/partitions", topic.admin_path())).await?.is_some())
     }
 
     pub(super) async fn latest(&self, topic: &TopicName) -> Result<Option<Numbered>, Error> {
@@ -154,5 +157,6 @@ fn declined(route: &str, answer: &Answer) -> Error {
 }
 
 fn strange(route: &str) -> Error {
-    ErrorKind::Unavailable.because(format_args!("Pulsar's answer to {route} is not what its admin API gives: is the URL right?"))
+    ErrorKind::Unavailable
+        .because(format_args!("Pulsar's answer to {route} is not what its admin API gives: is the URL right?"))
 }

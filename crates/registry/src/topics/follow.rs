@@ -27,12 +27,14 @@ fn discovery(subject: &Subject) -> Attempt {
 }
 
 fn no_topic(subject: &Subject) -> Error {
-    ErrorKind::NoSubject.because(format_args!("Subject '{subject}' not found: the broker has no such topic that is eligible."))
+    ErrorKind::NoSubject
+        .because(format_args!("Subject '{subject}' not found: the broker has no such topic that is eligible."))
 }
 
 impl Registry {
     pub fn broker(&self) -> Result<&Broker, Error> {
-        let none = || ErrorKind::NotPermitted.because("This registry has no Pulsar broker. Start it with --pulsar-admin URL.");
+        let none =
+            || ErrorKind::NotPermitted.because("This registry has no Pulsar broker. Start it with --pulsar-admin URL.");
         self.broker.as_ref().ok_or_else(none)
     }
 
@@ -91,7 +93,8 @@ impl Registry {
 
     /// For a list. Those that take too long are left to the next time.
     pub(crate) async fn catch_up_with_all(&self, topics: &[Subject]) {
-        let each = stream::iter(topics).for_each_concurrent(CALLS_AT_ONCE, |topic| async { drop(self.catch_up(topic).await) });
+        let each =
+            stream::iter(topics).for_each_concurrent(CALLS_AT_ONCE, |topic| async { drop(self.catch_up(topic).await) });
         let _ = timeout(READ_PATIENCE / 2, each).await;
     }
 
@@ -131,7 +134,13 @@ impl Registry {
         let mut sql = self.store.write().await?;
         for gone in ours.into_keys() {
             sql.set_state(subject, gone, State::Deleted).await?;
-            sql.append_audit(&discovery(subject), Some(gone), Verdict::Accepted, "the broker no longer has this version").await?;
+            sql.append_audit(
+                &discovery(subject),
+                Some(gone),
+                Verdict::Accepted,
+                "the broker no longer has this version",
+            )
+            .await?;
         }
         let history = sql.history(subject).await?;
         for (new, attempt, detail) in &found {
@@ -154,8 +163,14 @@ impl Registry {
     }
 
     /// Whose version it is: an upload's, or else a client's.
-    async fn explain(&self, subject: &Subject, Numbered { version, schema }: Numbered) -> Result<(NewVersion, Attempt, String), Error> {
-        if let Some(Pending { content, keys, written, restored_from, attempt, detail }) = self.store.read().upload(subject, &schema.upload_key()).await? {
+    async fn explain(
+        &self,
+        subject: &Subject,
+        Numbered { version, schema }: Numbered,
+    ) -> Result<(NewVersion, Attempt, String), Error> {
+        if let Some(Pending { content, keys, written, restored_from, attempt, detail }) =
+            self.store.read().upload(subject, &schema.upload_key()).await?
+        {
             let new = Candidate { content, keys, written, definition: None }.into_version(subject, version);
             return Ok((NewVersion { restored_from, on_broker: Some(schema), ..new }, attempt, detail));
         }
@@ -166,7 +181,11 @@ impl Registry {
         };
         let new = self.think(parse).await?.into_version(subject, version);
         let created = if schema.timestamp > 0 { schema.timestamp } else { new.created };
-        Ok((NewVersion { created, on_broker: Some(schema), ..new }, discovery(subject), "registered on the broker directly".to_owned()))
+        Ok((
+            NewVersion { created, on_broker: Some(schema), ..new },
+            discovery(subject),
+            "registered on the broker directly".to_owned(),
+        ))
     }
 
     /// A strategy that someone gave the topic before the registry knew it must not be undone by a default.
@@ -181,7 +200,13 @@ impl Registry {
         own.config.mode = Some(mode);
         let mut sql = self.store.write().await?;
         sql.save_settings(&scope, &own).await?;
-        sql.append_audit(&discovery(subject), None, Verdict::Accepted, &format!("the topic has the mode {mode} on the broker")).await?;
+        sql.append_audit(
+            &discovery(subject),
+            None,
+            Verdict::Accepted,
+            &format!("the topic has the mode {mode} on the broker"),
+        )
+        .await?;
         sql.commit().await
     }
 
@@ -201,7 +226,9 @@ impl Registry {
             loop {
                 let started = Instant::now();
                 match broker.topics().await {
-                    Ok(topics) => stream::iter(topics).for_each(|topic| async move { drop(self.catch_up(&topic).await) }).await,
+                    Ok(topics) => {
+                        stream::iter(topics).for_each(|topic| async move { drop(self.catch_up(&topic).await) }).await
+                    }
                     Err(error) => tracing::warn!("cannot list the topics: {error}"),
                 }
                 sleep(SWEEP_INTERVAL.max(started.elapsed() * 10)).await;
@@ -215,7 +242,8 @@ impl Registry {
         let _held = self.store.hold([subject.to_string()]).await?;
         self.follow_topic(subject).await?;
         let policy = self.policy(&subject.into()).await?.0;
-        let strategy = if broker.has(&topic).await? { Some(self.impose_strategy(subject, policy).await?) } else { None };
+        let strategy =
+            if broker.has(&topic).await? { Some(self.impose_strategy(subject, policy).await?) } else { None };
         let mut sql = self.store.write().await?;
         sql.save_strategy(subject, strategy.as_deref()).await?;
         sql.forget_uploads_before(subject, now_millis() - UPLOAD_LIFE_MILLIS).await?;
@@ -224,6 +252,7 @@ impl Registry {
 }
 
 async fn within_patience<T>(call: impl Future<Output = Result<T, Error>>) -> Result<T, Error> {
-    let silent = |_| ErrorKind::Unavailable.because(format_args!("Pulsar has not answered in {} s", READ_PATIENCE.as_secs()));
+    let silent =
+        |_| ErrorKind::Unavailable.because(format_args!("Pulsar has not answered in {} s", READ_PATIENCE.as_secs()));
     timeout(READ_PATIENCE, call).await.map_err(silent)?
 }

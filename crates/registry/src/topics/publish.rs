@@ -118,5 +118,7 @@ impl Registry {
 }
 
 fn in_doubt(error: Error) -> Error {
-    error.kind.because(format_args!("{error}. If the broker has taken the upload, the history will show it once the broker is back."))
+    error.kind.because(format_args!(
+        "{error}. If the broker has taken the upload, the history will show it once the broker is back."
+    ))
 }

@@ -107,7 +107,11 @@ mod tests {
         for (kind, data, marked) in [
             ("AVRO", r#"{"type":"int"}"#, r#"{"frazil.version":7,"type":"int"}"#),
             ("AVRO", r#""int""#, r#"{"frazil.version":7,"type":"int"}"#),
-            ("KEY_VALUE", r#"{"key":"","value":{"type":"int"}}"#, r#"{"key":"","value":{"frazil.version":7,"type":"int"}}"#),
+            (
+                "KEY_VALUE",
+                r#"{"key":"","value":{"type":"int"}}"#,
+                r#"{"key":"","value":{"frazil.version":7,"type":"int"}}"#,
+            ),
         ] {
             assert_eq!(schema(kind, data).marked(12).unwrap().marked(7).unwrap().data, marked);
         }

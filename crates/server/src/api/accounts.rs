@@ -47,7 +47,12 @@ pub(super) struct Issued {
     put, path = "/accounts/{name}", params(("name" = String, Path)), request_body = NewAccount,
     responses((status = OK, description = "The account", body = Issued))
 )]
-pub(super) async fn set(State(app): State<Shared>, Extension(actor): Extension<Actor>, InPath(name): InPath<String>, Body(NewAccount { role, password }): Body<NewAccount>) -> Answer<Issued> {
+pub(super) async fn set(
+    State(app): State<Shared>,
+    Extension(actor): Extension<Actor>,
+    InPath(name): InPath<String>,
+    Body(NewAccount { role, password }): Body<NewAccount>,
+) -> Answer<Issued> {
     app.allow(&actor, Role::Admin, Action::Account, "").await?;
     let token = match password {
         Some(password) => app.registry.set_user(&name, &password, role, &actor).await.map(|()| None)?,
@@ -58,7 +63,11 @@ pub(super) async fn set(State(app): State<Shared>, Extension(actor): Extension<A
 
 /// Remove a user or a token
 #[utoipa::path(delete, path = "/accounts/{name}", params(("name" = String, Path)), responses((status = NO_CONTENT, description = "It is gone")))]
-pub(super) async fn remove(State(app): State<Shared>, Extension(actor): Extension<Actor>, InPath(name): InPath<String>) -> Result<StatusCode, Failure> {
+pub(super) async fn remove(
+    State(app): State<Shared>,
+    Extension(actor): Extension<Actor>,
+    InPath(name): InPath<String>,
+) -> Result<StatusCode, Failure> {
     app.allow(&actor, Role::Admin, Action::Account, "").await?;
     app.registry.remove_account(&name, &actor).await?;
     Ok(StatusCode::NO_CONTENT)
@@ -69,7 +78,10 @@ pub(super) async fn remove(State(app): State<Shared>, Extension(actor): Extensio
     get, path = "/export",
     responses((status = OK, description = "What `frazil serve --restore` reads", body = String, content_type = "application/jsonl"))
 )]
-pub(super) async fn export(State(app): State<Shared>, Extension(actor): Extension<Actor>) -> Result<impl IntoResponse, Failure> {
+pub(super) async fn export(
+    State(app): State<Shared>,
+    Extension(actor): Extension<Actor>,
+) -> Result<impl IntoResponse, Failure> {
     app.allow(&actor, Role::Admin, Action::Export, "").await?;
     let mut pages = app.registry.clone().export(&actor).await;
     let pages = futures::stream::poll_fn(move |context| pages.poll_recv(context));

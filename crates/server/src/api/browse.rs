@@ -43,7 +43,10 @@ pub(super) async fn subject(State(app): State<Shared>, InPath(name): InPath<Stri
     params(("subject" = String, Path), ("version" = String, Path, description = "A number, or `latest`")),
     responses((status = OK, description = "The version", body = Detail))
 )]
-pub(super) async fn version(State(app): State<Shared>, InPath((name, which)): InPath<(String, String)>) -> Answer<Detail> {
+pub(super) async fn version(
+    State(app): State<Shared>,
+    InPath((name, which)): InPath<(String, String)>,
+) -> Answer<Detail> {
     let name: Subject = name.parse()?;
     Ok(Json(app.registry.detail(&name, Which::parse(&which, &name)?).await?))
 }
@@ -62,7 +65,11 @@ pub(super) struct Between {
     get, path = "/subjects/{subject}/diff", params(("subject" = String, Path), Between),
     responses((status = OK, description = "What changed", body = Comparison))
 )]
-pub(super) async fn diff(State(app): State<Shared>, InPath(name): InPath<String>, InQuery(between): InQuery<Between>) -> Answer<Comparison> {
+pub(super) async fn diff(
+    State(app): State<Shared>,
+    InPath(name): InPath<String>,
+    InQuery(between): InQuery<Between>,
+) -> Answer<Comparison> {
     let name: Subject = name.parse()?;
     let [from, to] = [between.from, between.to].map(|text| text.map(|text| Which::parse(&text, &name)).transpose());
     Ok(Json(app.registry.compare(&name, from?, to?.unwrap_or(Which::Latest)).await?))

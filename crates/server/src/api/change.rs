@@ -35,7 +35,12 @@ fn judged(outcome: Outcome) -> Judged {
         (status = CONFLICT, description = "It is incompatible, or the revision is stale", body = Conflict)
     )
 )]
-pub(super) async fn upload(State(app): State<Shared>, Extension(actor): Extension<Actor>, InPath(name): InPath<String>, Body(upload): Body<Upload>) -> Judged {
+pub(super) async fn upload(
+    State(app): State<Shared>,
+    Extension(actor): Extension<Actor>,
+    InPath(name): InPath<String>,
+    Body(upload): Body<Upload>,
+) -> Judged {
     let subject: Subject = name.parse()?;
     app.allow(&actor, Role::Write, Action::Upload, &subject).await?;
     judged(app.registry.upload(&subject, upload, &actor).await?)
@@ -46,7 +51,11 @@ pub(super) async fn upload(State(app): State<Shared>, Extension(actor): Extensio
     post, path = "/subjects/{subject}/dry-run", params(("subject" = String, Path)), request_body = Upload,
     responses((status = OK, description = "The verdict, whichever it is", body = Outcome))
 )]
-pub(super) async fn dry_run(State(app): State<Shared>, InPath(name): InPath<String>, Body(candidate): Body<Upload>) -> Answer<Outcome> {
+pub(super) async fn dry_run(
+    State(app): State<Shared>,
+    InPath(name): InPath<String>,
+    Body(candidate): Body<Upload>,
+) -> Answer<Outcome> {
     Ok(Json(app.registry.dry_run(&name.parse()?, candidate).await?))
 }
 
@@ -82,7 +91,11 @@ pub(super) async fn restore(
     post, path = "/subjects/{subject}/versions/{version}/recover", params(("subject" = String, Path), ("version" = i64, Path)),
     responses((status = NO_CONTENT, description = "It is no longer deleted"))
 )]
-pub(super) async fn recover(State(app): State<Shared>, Extension(actor): Extension<Actor>, InPath((name, number)): InPath<(String, i64)>) -> Result<StatusCode, Failure> {
+pub(super) async fn recover(
+    State(app): State<Shared>,
+    Extension(actor): Extension<Actor>,
+    InPath((name, number)): InPath<(String, i64)>,
+) -> Result<StatusCode, Failure> {
     let subject: Subject = name.parse()?;
     app.allow(&actor, Role::Write, Action::Recover, &subject).await?;
     app.registry.recover(&subject, number, &actor).await?;
@@ -123,7 +136,12 @@ pub(super) async fn policy(State(app): State<Shared>, InPath(name): InPath<Strin
     patch, path = "/subjects/{subject}/policy", params(("subject" = String, Path)), request_body = PolicyChange,
     responses((status = OK, description = "The policy now", body = PolicyInForce))
 )]
-pub(super) async fn set_policy(State(app): State<Shared>, Extension(actor): Extension<Actor>, InPath(name): InPath<String>, Body(change): Body<PolicyChange>) -> Answer<PolicyInForce> {
+pub(super) async fn set_policy(
+    State(app): State<Shared>,
+    Extension(actor): Extension<Actor>,
+    InPath(name): InPath<String>,
+    Body(change): Body<PolicyChange>,
+) -> Answer<PolicyInForce> {
     change_policy(&app, &Scope::Subject(name.parse()?), &change, &actor).await
 }
 
@@ -149,6 +167,11 @@ pub(super) async fn defaults(State(app): State<Shared>, InPath(kind): InPath<Str
     patch, path = "/defaults/{kind}", params(("kind" = String, Path, description = "`topics` or `subjects`")),
     request_body = PolicyChange, responses((status = OK, description = "The defaults now", body = PolicyInForce))
 )]
-pub(super) async fn set_defaults(State(app): State<Shared>, Extension(actor): Extension<Actor>, InPath(kind): InPath<String>, Body(change): Body<PolicyChange>) -> Answer<PolicyInForce> {
+pub(super) async fn set_defaults(
+    State(app): State<Shared>,
+    Extension(actor): Extension<Actor>,
+    InPath(kind): InPath<String>,
+    Body(change): Body<PolicyChange>,
+) -> Answer<PolicyInForce> {
     change_policy(&app, &scope_of(&kind)?, &change, &actor).await
 }

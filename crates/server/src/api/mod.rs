@@ -44,14 +44,17 @@ pub(crate) fn routes() -> Router<Shared> {
         .routes(routes!(accounts::list))
         .routes(routes!(accounts::set, accounts::remove))
         .routes(routes!(accounts::export));
-    let (routes, mut document) = OpenApiRouter::with_openapi(Document::openapi()).nest("/api/v1", version_1).split_for_parts();
+    let (routes, mut document) =
+        OpenApiRouter::with_openapi(Document::openapi()).nest("/api/v1", version_1).split_for_parts();
     let components = document.components.get_or_insert_default();
     components.add_security_scheme("password", SecurityScheme::Http(Http::new(HttpAuthScheme::Basic)));
     components.add_security_scheme("token", SecurityScheme::Http(Http::new(HttpAuthScheme::Bearer)));
     let failure = Content::new(Some(Ref::from_schema_name("Failure")));
     let failure = ResponseBuilder::new().description("It was not done").content("application/json", failure).build();
     for item in document.paths.paths.values_mut() {
-        for operation in [&mut item.get, &mut item.post, &mut item.put, &mut item.patch, &mut item.delete].into_iter().flatten() {
+        for operation in
+            [&mut item.get, &mut item.post, &mut item.put, &mut item.patch, &mut item.delete].into_iter().flatten()
+        {
             operation.responses.responses.insert("default".to_owned(), failure.clone().into());
         }
     }

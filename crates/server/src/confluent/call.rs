@@ -60,7 +60,10 @@ impl FromRequestParts<Shared> for Call {
 fn choose_type(accept: &str) -> Option<&'static str> {
     let accepted: Vec<_> = accept.split(',').map(media_type).collect();
     let has = |kind: &str| accepted.iter().any(|accepted| accepted == kind);
-    JSON_TYPES.into_iter().find(|kind| has(kind)).or_else(|| ["", "*/*", "application/*"].into_iter().any(has).then_some(JSON_TYPES[0]))
+    JSON_TYPES
+        .into_iter()
+        .find(|kind| has(kind))
+        .or_else(|| ["", "*/*", "application/*"].into_iter().any(has).then_some(JSON_TYPES[0]))
 }
 
 impl Call {
@@ -126,7 +129,8 @@ impl Call {
 
     /// What `offset` and `limit` leave.
     pub fn page<T>(&self, all: impl IntoIterator<Item = T>) -> Vec<T> {
-        let (offset, limit) = (self.value("offset").parse().unwrap_or(0), self.value("limit").parse().unwrap_or(usize::MAX));
+        let (offset, limit) =
+            (self.value("offset").parse().unwrap_or(0), self.value("limit").parse().unwrap_or(usize::MAX));
         all.into_iter().skip(offset).take(limit).collect()
     }
 

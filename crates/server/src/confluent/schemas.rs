@@ -13,7 +13,9 @@ const MAX_LISTED: usize = 1000;
 
 async fn named(call: &Call) -> Result<Arc<Schema>, Error> {
     let text = call.in_path("id").unwrap_or_default();
-    let id = text.parse().map_err(|_| ErrorKind::NoSchema.because(format_args!("Schema {text} not found: an id is a number.")))?;
+    let id = text
+        .parse()
+        .map_err(|_| ErrorKind::NoSchema.because(format_args!("Schema {text} not found: an id is a number.")))?;
     call.registry().schema_by_id(id, &call.qualified(call.value("subject"))).await
 }
 
@@ -37,7 +39,9 @@ pub(super) async fn subjects(call: Call) -> Answer {
 
 pub(super) async fn versions(call: Call) -> Answer {
     let uses = call.registry().uses_of(&*named(&call).await?, call.listed()).await?;
-    call.reply(&call.page(uses.iter().map(|(subject, at)| json!({"subject": subject.to_string(), "version": at.version}))))
+    call.reply(
+        &call.page(uses.iter().map(|(subject, at)| json!({"subject": subject.to_string(), "version": at.version}))),
+    )
 }
 
 pub(super) async fn by_guid(call: Call) -> Answer {

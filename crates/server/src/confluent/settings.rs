@@ -30,7 +30,8 @@ fn parse_config(mut body: Map<String, Value>) -> Result<Config, Error> {
     let level = ["compatibility", "compatibilityLevel"].map(|key| body.remove(key).filter(|level| !level.is_null()));
     body.remove("mode");
     let config: Config = serde_json::from_value(body.into()).map_err(|error| ErrorKind::InvalidValue.because(error))?;
-    let is_named = |mode: &Mode, level: &Value| level.as_str().is_some_and(|level| level.eq_ignore_ascii_case(&level_of(*mode)));
+    let is_named =
+        |mode: &Mode, level: &Value| level.as_str().is_some_and(|level| level.eq_ignore_ascii_case(&level_of(*mode)));
     let mode = level.into_iter().flatten().next().map(|level| {
         Mode::ALL.into_iter().find(|mode| is_named(mode, &level)).ok_or_else(|| {
             let levels: Vec<_> = Mode::ALL[..7].iter().map(|mode| level_of(*mode)).collect();
@@ -73,7 +74,8 @@ pub(super) async fn set_mode(call: Call, Body(body): Body<Map<String, Value>>) -
     let (scope, name) = (call.scope()?, body.get("mode").and_then(Value::as_str).unwrap_or_default());
     call.allow(Role::Admin, Action::Mode, &scope).await?;
     let access: Access = serde_json::from_value(name.to_uppercase().into()).map_err(|_| {
-        ErrorKind::InvalidMode.because(format_args!("Invalid mode {name:?}. The modes are READWRITE, READONLY and IMPORT."))
+        ErrorKind::InvalidMode
+            .because(format_args!("Invalid mode {name:?}. The modes are READWRITE, READONLY and IMPORT."))
     })?;
     call.registry().set_access(&scope, access, call.flag("force"), &call.actor).await?;
     call.reply(&json!({"mode": access}))

@@ -21,7 +21,9 @@ pub(super) async fn versions(call: Call) -> Answer {
     let negates = call.flag("deletedAsNegative");
     let listed = if negates && call.listed() == Listed::Live { Listed::Both } else { call.listed() };
     let versions = call.registry().versions(&subject, listed).await?.into_iter();
-    call.reply(&call.page(versions.map(|at| if negates && at.state == State::Deleted { -at.version } else { at.version })))
+    call.reply(
+        &call.page(versions.map(|at| if negates && at.state == State::Deleted { -at.version } else { at.version })),
+    )
 }
 
 async fn named_version(call: &Call, listed: Listed) -> Result<Version, Error> {
@@ -47,7 +49,9 @@ pub(super) async fn referrers(call: Call) -> Answer {
 pub(super) async fn by_metadata(call: Call) -> Answer {
     let subject = call.registry().locate(&call.subject()?).await?;
     let wanted: Vec<_> = call.values("key").zip(call.values("value")).collect();
-    call.reply(&Record::of_version(&call, &call.registry().version_with(&subject, &wanted, call.listed()).await?).await?)
+    call.reply(
+        &Record::of_version(&call, &call.registry().version_with(&subject, &wanted, call.listed()).await?).await?,
+    )
 }
 
 pub(super) async fn register(call: Call, Body(request): Body<SchemaRequest>) -> Answer {

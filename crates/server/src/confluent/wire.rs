@@ -34,7 +34,8 @@ impl SchemaRequest {
     pub fn into_registration(self, call: &Call) -> Result<Registration, Error> {
         let name = self.schema_type.as_deref().unwrap_or("AVRO");
         let format = Format::ALL.into_iter().find(|format| type_name(*format).eq_ignore_ascii_case(name));
-        let format = format.ok_or_else(|| Invalid::new(format!("its schemaType is {name:?}, not AVRO, PROTOBUF or JSON")))?;
+        let format =
+            format.ok_or_else(|| Invalid::new(format!("its schemaType is {name:?}, not AVRO, PROTOBUF or JSON")))?;
         let text = self.schema.unwrap_or_default();
         Ok(Registration {
             format,

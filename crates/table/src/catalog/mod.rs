@@ -16,6 +16,7 @@ pub use embedded::{Access, EmbeddedCatalog};
 use iceberg::MetadataLocation;
 use iceberg::io::FileIO;
 use iceberg::spec::{TableMetadata, TableMetadataBuildResult};
+pub use postgres::parse_postgres_url;
 pub use service::{Flaw, Service};
 
 use crate::Error;

@@ -59,6 +59,11 @@ pub(super) fn parse_url(text: &str) -> Result<Url, String> {
     Ok(url)
 }
 
+/// For the registry, which takes the same URLs.
+pub fn parse_postgres_url(text: &str) -> Result<PgConnectOptions, String> {
+    PgConnectOptions::from_url(&parse_url(text)?).map_err(|_| "it is not valid".to_owned())
+}
+
 impl PostgresCatalog {
     pub async fn open(service: &Service, access: Access) -> Result<Self, Error> {
         let properties = service.settings.read()?;

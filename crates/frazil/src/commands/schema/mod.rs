@@ -1,7 +1,7 @@
 //! `frazil schema`.
 
 mod check;
-mod files;
+pub mod files;
 mod infer;
 
 pub use check::check_schema;
