@@ -1,6 +1,8 @@
+import itertools
 import json
 import os
 import uuid
+from contextlib import ExitStack, closing
 
 import pulsar
 import pytest
@@ -10,6 +12,7 @@ from support.broker import LEDGER_ENTRIES, Broker, JavaClient, testbed
 from support.frazil import Frazil
 from support.kafka import Kafka, KafkaFrazil
 from support.readers import JavaReader, Lake
+from support.registry import Registry
 
 
 @pytest.fixture(scope="session")
@@ -39,6 +42,25 @@ def kafka(tmp_path_factory):
         yield kafka
     finally:
         kafka.testbed("reset")
+
+
+@pytest.fixture
+def serve(tmp_path):
+    """Starts `frazil serve` with these flags, in a folder of its own."""
+    with ExitStack() as started:
+        numbers = itertools.count()
+
+        def serve(*flags, **options):
+            registry = Registry(tmp_path / f"registry-{next(numbers)}", *flags, **options)
+            return started.enter_context(closing(registry))
+
+        yield serve
+
+
+@pytest.fixture
+def registry(serve):
+    """On SQLite, without a broker."""
+    return serve()
 
 
 @pytest.fixture

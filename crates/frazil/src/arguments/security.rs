@@ -40,7 +40,8 @@ pub struct PulsarFlags {
     tls_verify_host_name: Option<bool>,
 }
 
-const HEADING: &str = "Pulsar's authentication and TLS (for TLS, begin the URL with pulsar+ssl://, or an admin URL with https://)";
+const HEADING: &str =
+    "Pulsar's authentication and TLS (for TLS, begin the URL with pulsar+ssl://, or an admin URL with https://)";
 
 impl SecurityFlags {
     pub fn apply(&self, broker: &mut Broker) -> Result<(), Error> {
