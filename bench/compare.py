@@ -1,45 +1,36 @@
 """Copies the same topic into a table with Frazil and with a hand-tuned Java pipeline, and compares what that cost."""
 
 import argparse
-import statistics
 import sys
 import tempfile
-from dataclasses import astuple
 from pathlib import Path
 
 import clients
 import commits
 import jvm
+import on_kafka
 import partitions
 import source
 import variants
 import workload
-from measure import Cost, Run, cell, measure, sync_command
+from measure import MEMORY_TARGET, SIZE_TARGET, Cost, Run, binary, cell, measure, median, sync_command
 
 TESTBED = Path(__file__).resolve().parent.parent / "interop" / "testbed" / "testbed"
-JAVA_HEAP_MIB = 768
 CPU_TARGETS = {"avro": 1 / 4, "protobuf": 1 / 4, "json": 1 / 3}
-MEMORY_TARGET = 1 / 3
-SIZE_TARGET = 1.1
-
-# Protobuf has no decimals, so its `tax` is text until it is cast. A map's entries have no order.
-CHECKSUMS = """
-    SELECT count(*), sum(id), sum(total_cents), sum(hash(id, order_uuid, created_at, updated_at, shipped_at,
-        customer_id, customer_email, status, channel, currency, payment_method, total_cents, tax::DECIMAL(12, 2),
-        weight_kg, risk_score, gift, coupon, address, items, list_sort(map_entries(tags))))
-    FROM read_parquet(?)
-"""
 
 
 def run_frazil(topic: str, work: Path) -> Run:
-    return measure(sync_command(topic, work), work, work / "default" / topic, CHECKSUMS)
+    return measure(sync_command(topic, work), work, work / "default" / topic, workload.CHECKSUMS)
 
 
 def run_java(topic: str, format: str, work: Path) -> Run:
     table = work / "shop" / "orders"
     jvm.call(*jvm.java(512, "Tables", table, jvm.AVSC))
     return measure(
-        jvm.java(JAVA_HEAP_MIB, "JavaPeer", workload.broker_url(), topic, format, work), work, table, CHECKSUMS
+        jvm.java(jvm.PEER_HEAP_MIB, "JavaPeer", workload.broker_url(), topic, format, work),
+        work,
+        table,
+        workload.CHECKSUMS,
     )
 
 
@@ -66,10 +57,6 @@ def compare(format: str, records: int, rounds: int) -> tuple[Cost, Cost]:
     return median(ours_all), median(theirs_all)
 
 
-def median(costs: tuple[Cost, ...]) -> Cost:
-    return Cost(*map(statistics.median, zip(*map(astuple, costs), strict=True)))
-
-
 def main() -> None:
     parser = argparse.ArgumentParser(prog="bench/run", description=__doc__)
     parser.add_argument("--records", type=int, default=5_000_000)
@@ -82,12 +69,27 @@ def main() -> None:
     parser.add_argument("--commits", type=int, help="measure a table's upkeep over this many small commits instead")
     parser.add_argument("--partitions", action="store_true", help="measure partitioned tables instead")
     parser.add_argument("--variants", action="store_true", help="measure variant columns instead")
+    parser.add_argument(
+        "--kafka", action="store_true", help="compare to Spark, Flink and Kafka Connect on Kafka instead"
+    )
+    parser.add_argument("--binary", type=Path, help="with --kafka: run this in place of a new release build")
     arguments = parser.parse_args()
     if arguments.commits is not None and arguments.commits < 2 * commits.EARLY:
         parser.error(f"there must be {2 * commits.EARLY} commits or more")
     if arguments.records < workload.PARTITIONS or arguments.rounds < 1:
         parser.error("there must be a record for each of the 4 partitions, and a round")
 
+    if arguments.kafka:
+        formats = arguments.format or on_kafka.FORMATS
+        if not set(formats) <= set(on_kafka.FORMATS):
+            parser.error(f"on Kafka the formats are {' and '.join(on_kafka.FORMATS)}")
+        if not arguments.binary:
+            jvm.call("cargo", "build", "--locked", "--release")
+        jvm.call(TESTBED, "up", "kafka")
+        frazil = str(arguments.binary.resolve()) if arguments.binary else binary()
+        return print("\n".join(on_kafka.compare(frazil, arguments.records, arguments.rounds, formats)))
+    if arguments.binary:
+        parser.error("--binary needs --kafka")
     jvm.call(TESTBED, "up", "pulsar")
     if arguments.clients:
         return print("\n".join(clients.compare(arguments.records, arguments.rounds)))

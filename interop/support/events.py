@@ -2,7 +2,9 @@
 
 import json
 import re
-from collections.abc import Iterable
+import threading
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 
 from support.readers import Lake
 
@@ -27,6 +29,29 @@ def good(ids: Iterable[int]) -> list[int]:
 
 def mixed(ids: Iterable[int]) -> list[bytes]:
     return [event(id)[:-2] if is_bad(id) else event(id) for id in ids]
+
+
+def plain(ids: Iterable[int]) -> list[bytes]:
+    return [event(id) for id in ids]
+
+
+@contextmanager
+def under_load(send: Callable[..., None], step: int, pause: float, **options: object) -> Iterator[list[int]]:
+    """Sends `step` events, and then as many after each pause. Gives a list with the number that have been sent."""
+    send(range(step), **options)
+    sent, done = [step], threading.Event()
+
+    def load() -> None:
+        while not done.wait(pause):
+            send(range(sent[0], sent[0] + step), **options)
+            sent[0] += step
+
+    (loader := threading.Thread(target=load)).start()
+    try:
+        yield sent
+    finally:
+        done.set()
+        loader.join()
 
 
 def dead_ids(lake: Lake) -> list[int]:

@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+import pytest
 from confluent_kafka import ConsumerGroupTopicPartitions, KafkaException, Producer, TopicPartition
 from confluent_kafka.admin import AdminClient, OffsetSpec
 from confluent_kafka.cimpl import NewPartitions, NewTopic
@@ -20,6 +21,8 @@ USER, PASSWORD = "app", "Vb7-qT9.kLm2_wZ4r"
 PORTS = {"PLAINTEXT": 9092, "SASL_PLAINTEXT": 9094, "SASL_SSL": 9095, "SSL": 9096}
 QUIET = logging.Logger("librdkafka")
 QUIET.addHandler(logging.NullHandler())
+
+on_both_brokers = pytest.mark.parametrize("brand", ["pulsar", "kafka"])
 
 
 class Kafka:

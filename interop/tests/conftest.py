@@ -107,6 +107,13 @@ def frazil(request, brand, topic, tmp_path):
 
 
 @pytest.fixture
+def make_partitions(brand, topic, frazil):
+    if brand == "kafka":
+        return lambda count: frazil.broker.create(topic, count)
+    return lambda count: frazil.broker.topic("PUT", topic, "/partitions", count)
+
+
+@pytest.fixture
 def lake(frazil):
     return Lake(frazil.lake)
 

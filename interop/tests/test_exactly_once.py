@@ -1,50 +1,40 @@
 """Whatever is killed, frozen, doubled or rewritten, every message ends in exactly one of the two tables."""
 
 import random
-import threading
 import time
 
 import pytest
 from pyiceberg.types import StringType
 
 from support.broker import eventually
-from support.events import assert_exactly_once, dead_ids, event, good
+from support.events import assert_exactly_once, dead_ids, event, good, under_load
+from support.kafka import on_both_brokers
+from support.metrics import Endpoint
 from support.wire import RawProducer
 
-FOLLOW = "cursor.stop.mode = NEVER"
 
-
-def test_kills_at_random_moments_under_load(broker, send, topic, frazil, lake, java_reader):
-    broker.topic("PUT", topic, "/partitions", 4)
-    send(range(1000), batch=50)
-    sent, done = [1000], threading.Event()
-
-    def load():
-        while not done.wait(0.05):
-            send(range(sent[0], sent[0] + 1000), batch=50, compression="LZ4")
-            sent[0] += 1000
-
-    (loader := threading.Thread(target=load)).start()
-    dice, job, rows = random.Random(1), frazil.job(FOLLOW, env="checkpoint.interval = 30ms"), set()
-    try:
+@on_both_brokers
+def test_kills_at_random_moments_under_load(make_partitions, send, frazil, lake, java_reader):
+    make_partitions(4)
+    dice, job, rows = random.Random(1), frazil.endless_job(env="checkpoint.interval = 30ms"), set()
+    with under_load(send, 1000, 0.05, batch=50, compression="LZ4") as sent:
         while len(frazil.started) < 25 or len(rows) < 10:
             running = frazil.start("run", job)
             time.sleep(dice.uniform(0.02, 1.2))
             assert running.process.poll() is None
             running.kill()
             rows.add(frazil.show().get("rows"))
-    finally:
-        done.set()
-        loader.join()
     frazil.run()
     assert_exactly_once(lake, range(sent[0]))
     assert len(java_reader.rows(lake.table())) == len(good(range(sent[0])))
 
 
-def test_a_frozen_writer_wakes_up_to_a_table_that_has_moved_on(broker, send, topic, frazil, lake):
+@on_both_brokers
+def test_a_frozen_writer_wakes_up_to_a_table_that_has_moved_on(send, frazil, lake):
     send(range(100))
-    frozen = frazil.follow(interval="5s")
-    broker.wait_until_read(topic, 100)
+    frozen = frazil.follow("--metrics-listen", 0, interval="5s")
+    # A partition lags while it has rows that are read and not committed.
+    eventually(lambda: any(Endpoint(frozen).lags().values()))
     frazil.freeze(frozen)
     send(range(100, 200))
     assert frazil.sync()["read"] == 200
@@ -58,16 +48,15 @@ def test_a_frozen_writer_wakes_up_to_a_table_that_has_moved_on(broker, send, top
     assert {f"file://{path}" for path in frazil.lake.rglob("*.parquet")} == committed
 
 
+@on_both_brokers
 def test_two_writers_that_disagree_about_which_messages_are_bad(send, frazil, lake):
     def send_round(number):
         send([event(id, 2000 if id % 2 else 0) for id in range(number * 20, number * 20 + 20)])
 
     send_round(0)
     # On one subscription they would take turns.
-    limits = ("max-message-size = 1KiB, subscription.name = other", "")
-    writers = [
-        frazil.start("run", frazil.job(f"{FOLLOW}\n{limit}", env="checkpoint.interval = 50ms")) for limit in limits
-    ]
+    limits = (f"max-message-size = 1KiB, {frazil.GROUP_OPTION} = other-{frazil.folder.name}", "")
+    writers = [frazil.start("run", frazil.endless_job(limit, env="checkpoint.interval = 50ms")) for limit in limits]
     for writer in writers:
         writer.wait_for_log("reading")
     rounds = 1
@@ -85,12 +74,14 @@ def test_two_writers_that_disagree_about_which_messages_are_bad(send, frazil, la
     assert read == rounds * 20
 
 
-def test_a_restart_in_the_middle_of_a_batch(send, frazil, lake):
+@on_both_brokers
+def test_a_restart_in_the_middle_of_a_batch(brand, send, frazil, lake):
     send(range(10), batch=10)
     frazil.sync()
     send(range(10, 40), batch=30)
     # This policy ends the process at message 22, with the twelve before it in its batch already decoded.
-    assert ":1:12 in" in frazil.sync("--failure-policy", "fail", status=3)["error"]
+    place = {"pulsar": ":1:12 in", "kafka": " 22 in"}[brand]
+    assert place in frazil.sync("--failure-policy", "fail", status=3)["error"]
     assert_exactly_once(lake, range(10))
     assert frazil.sync()["read"] == 30
     assert_exactly_once(lake, range(40))
@@ -136,6 +127,7 @@ def compact_and_expire(lake, name):
     assert len(lake.table(name).snapshots()) == 1
 
 
+@on_both_brokers
 def test_another_engine_rewrites_both_tables_and_expires_our_snapshots(send, frazil, lake, java_reader):
     send(range(40))
     running = frazil.follow()
@@ -153,6 +145,7 @@ def test_another_engine_rewrites_both_tables_and_expires_our_snapshots(send, fra
 
 
 @pytest.mark.parametrize("dead_letters_compacted", [False, True])
+@on_both_brokers
 def test_a_rolled_back_range_is_read_again_without_doubling_its_dead_letters(
     send, frazil, lake, java_reader, dead_letters_compacted
 ):
@@ -168,6 +161,7 @@ def test_a_rolled_back_range_is_read_again_without_doubling_its_dead_letters(
     assert len(java_reader.rows(lake.table("t_dlt"))) == len(lake.duckdb_rows("t_dlt")) == 7
 
 
+@on_both_brokers
 def test_a_rollback_under_a_running_job(send, frazil, lake):
     send(range(5))
     frazil.sync()
@@ -182,6 +176,7 @@ def test_a_rollback_under_a_running_job(send, frazil, lake):
     assert_exactly_once(lake, range(80))
 
 
+@on_both_brokers
 def test_a_rollback_whose_snapshots_have_expired_stops_the_job(send, frazil, lake):
     snapshots = []
     for start in (0, 40):
@@ -193,6 +188,7 @@ def test_a_rollback_whose_snapshots_have_expired_stops_the_job(send, frazil, lak
     assert "was rolled back" in frazil.sync(status=3)["error"]
 
 
+@on_both_brokers
 def test_someone_else_changes_the_columns_under_a_running_job(send, frazil, lake):
     send(range(5))
     running = frazil.follow()

@@ -2,56 +2,22 @@
 
 import json
 import re
-import threading
 import time
-import urllib.error
-import urllib.request
 
 import pytest
-from prometheus_client.openmetrics.parser import text_string_to_metric_families
 
 from support.broker import eventually
-from support.events import assert_exactly_once, event, good
+from support.events import assert_exactly_once, event, good, under_load
+from support.kafka import on_both_brokers
+from support.metrics import Endpoint
 from support.wire import Relay
 
 PARTITIONS = 6
 
 
-class Endpoint:
-    def __init__(self, running):
-        running.wait_for_log("serving")
-        self.url = re.search(r"http://127.0.0.1:\d+(?=/metrics)", running.log.read_text())[0]
-
-    def get(self, path):
-        try:
-            answer = urllib.request.build_opener(urllib.request.ProxyHandler({})).open(self.url + path, timeout=30)
-        except urllib.error.HTTPError as error:
-            answer = error
-        with answer:
-            return answer.status, answer.read().decode()
-
-    def samples(self, name, label="table"):
-        families = text_string_to_metric_families(self.get("/metrics")[1])
-        return {
-            sample.labels.get(label): sample.value
-            for family in families
-            for sample in family.samples
-            if sample.name == name
-        }
-
-    def partitions(self):
-        return set(self.samples("frazil_partition_lag_seconds", "partition"))
-
-
-def test_three_processes_share_the_partitions_while_they_join_die_and_freeze(broker, send, topic, frazil, lake):
-    broker.topic("PUT", topic, "/partitions", PARTITIONS)
-    send(range(600), batch=10)
-    sent, done = [600], threading.Event()
-
-    def load():
-        while not done.wait(0.1):
-            send(range(sent[0], sent[0] + 600), batch=10)
-            sent[0] += 600
+@on_both_brokers
+def test_three_processes_share_the_partitions_while_they_join_die_and_freeze(make_partitions, send, frazil, lake):
+    make_partitions(PARTITIONS)
 
     def join():
         running = frazil.start_job(env="metrics.listen = 0, checkpoint.interval = 500ms")
@@ -59,7 +25,7 @@ def test_three_processes_share_the_partitions_while_they_join_die_and_freeze(bro
 
     def wait_for_shares(*writers):
         def is_shared():
-            shares = [endpoint.partitions() for _, endpoint in writers]
+            shares = [set(endpoint.lags()) for _, endpoint in writers]
             return len(set().union(*shares)) == PARTITIONS and {len(share) for share in shares} == {
                 PARTITIONS // len(writers)
             }
@@ -71,8 +37,7 @@ def test_three_processes_share_the_partitions_while_they_join_die_and_freeze(bro
             before = endpoint.samples("frazil_commits_total")["default.t"]
             eventually(lambda: endpoint.samples("frazil_commits_total")["default.t"] >= before + more)  # noqa: B023
 
-    (loader := threading.Thread(target=load)).start()
-    try:
+    with under_load(send, 600, 0.1, batch=10) as sent:
         first, second, third = join(), join(), join()
         wait_for_shares(first, second, third)
         wait_for_commits(first, second, third)
@@ -90,21 +55,26 @@ def test_three_processes_share_the_partitions_while_they_join_die_and_freeze(bro
         second[0].thaw()
         wait_for_shares(second, third, fourth)
         wait_for_commits(second)
-    finally:
-        done.set()
-        loader.join()
+        third[0].stop()
+        wait_for_shares(second, fourth)
+        wait_for_commits(second, fourth)
     frazil.wait_for_rows(len(good(range(sent[0]))))
-    for running, _ in (second, third, fourth):
+    for running, _ in (second, fourth):
         running.stop()
     assert_exactly_once(lake, range(sent[0]))
 
 
-def test_bounded_jobs_that_share_the_work_end_only_when_the_table_has_it_all(broker, java, topic, frazil, lake):
-    broker.topic("PUT", topic, "/partitions", PARTITIONS)
+@on_both_brokers
+def test_bounded_jobs_that_share_the_work_end_only_when_the_table_has_it_all(
+    request, brand, make_partitions, topic, frazil, lake
+):
+    make_partitions(PARTITIONS)
     count = 60_000
-    java.send(
-        topic, "BYTES", None, [json.dumps({"id": id, f"k{id // 9000}": id}).encode() for id in range(count)], batch=20
-    )
+    values = [json.dumps({"id": id, f"k{id // 9000}": id}).encode() for id in range(count)]
+    if brand == "kafka":
+        frazil.broker.send(topic, values, batch=20)
+    else:
+        request.getfixturevalue("java").send(topic, "BYTES", None, values, batch=20)
     writers = [frazil.start("run", frazil.job()) for _ in range(3)]
     eventually(lambda: any(running.process.poll() is not None for running in writers))
     assert frazil.show()["rows"] == count

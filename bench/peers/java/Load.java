@@ -2,10 +2,16 @@ import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.Collections;
+import java.util.List;
 import java.util.Map;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.TimeUnit;
 import java.util.concurrent.atomic.AtomicLong;
+import org.apache.kafka.clients.admin.Admin;
+import org.apache.kafka.clients.admin.NewTopic;
+import org.apache.kafka.clients.producer.KafkaProducer;
+import org.apache.kafka.clients.producer.ProducerRecord;
+import org.apache.kafka.common.serialization.ByteArraySerializer;
 import org.apache.pulsar.client.api.CompressionType;
 import org.apache.pulsar.client.api.Producer;
 import org.apache.pulsar.client.api.PulsarClient;
@@ -23,6 +29,7 @@ final class Load {
     private static final int RUN = 1000;
     private static final int BATCH_BYTES = 128 << 10;
     private static final int LINGER_MILLIS = 1000;
+    private static final String KAFKA = "kafka://";
     private static final AtomicLong acknowledged = new AtomicLong();
 
     private interface Sender {
@@ -31,7 +38,9 @@ final class Load {
 
     public static void main(String[] args) throws Exception {
         long records = Long.parseLong(args[3]);
-        String sums = pulsar(args[0], args[1], args[2], records, Path.of(args[4]));
+        String sums = args[0].startsWith(KAFKA)
+                ? kafka(args[0].substring(KAFKA.length()), args[1], args[2], records)
+                : pulsar(args[0], args[1], args[2], records, Path.of(args[4]));
         if (acknowledged.get() != records) throw new IllegalStateException("the broker took only " + acknowledged);
         System.out.println(sums);
     }
@@ -52,6 +61,24 @@ final class Load {
 
     private static void acknowledge(Object receipt, Throwable failure) {
         if (failure == null) acknowledged.incrementAndGet();
+    }
+
+    private static String kafka(String address, String topic, String format, long records) throws Exception {
+        try (Admin admin = Admin.create(Map.<String, Object>of("bootstrap.servers", address))) {
+            var kept = new NewTopic(topic, FEW_PARTITIONS, (short) 1).configs(Map.of("retention.ms", "-1"));
+            admin.createTopics(List.of(kept)).all().get();
+        }
+        Map<String, Object> config = Map.of(
+                "bootstrap.servers", address,
+                "compression.type", "lz4",
+                "batch.size", BATCH_BYTES,
+                "linger.ms", LINGER_MILLIS,
+                // With more in flight, a first batch refused by a new partition can be overtaken.
+                "max.in.flight.requests.per.connection", 1);
+        try (var producer = new KafkaProducer<>(config, new ByteArraySerializer(), new ByteArraySerializer())) {
+            return fill(format, records, FEW_PARTITIONS, (partition, value) ->
+                    producer.send(new ProducerRecord<>(topic, partition, null, value), Load::acknowledge));
+        }
     }
 
     /** The partitioned topic must exist. */
