@@ -6,7 +6,7 @@
 
 use frazil_codec::{Fault, Format, Origin, Resolver, Scratch};
 use frazil_schema::avro::{self, Payload};
-use frazil_schema::{Field, GenericRecord, MessageType, Record, Schema, TextForm, TimeUnit, Type, Value};
+use frazil_schema::{Field, GenericRecord, JsonDialect, MessageType, Record, Schema, TextForm, TimeUnit, Type, Value};
 
 use super::model;
 use super::resolution::Step;
@@ -16,6 +16,8 @@ use crate::Example;
 /// A report holds the record as JSON, which its readers take only to a depth of 128.
 pub(super) const MAX_WAY: usize = 40;
 const MAX_RECORD_BYTES: usize = 32 << 10;
+/// To see whether a union's branch needs naming, the value is tried against the others, at every level.
+const MAX_TRIALS_FOR_NAMES: usize = 1000;
 
 /// What an example is to show.
 #[derive(Debug, Clone, Copy)]
@@ -30,18 +32,17 @@ pub(super) struct Trial {
     writer: Schema,
     written: Wrapped,
     bare: Wrapped,
+    widest_union: usize,
 }
 
 impl Trial {
     pub fn new(reader: &model::Schema, writer: &model::Schema) -> Option<Self> {
         let parse = |schema: &model::Schema| avro::parse(schema.resolved().as_bytes(), Payload::Avro).ok();
         let (reader, writer) = (parse(reader)?, parse(writer)?);
-        let mut bare = Schema::of(without_logical_type(&writer.root));
-        for record in writer.records() {
-            let fields = record.fields.iter().map(|field| Field::new(&field.name, without_logical_type(&field.ty)));
-            bare.add_record(Record::new(&record.name, fields.collect()));
-        }
-        Some(Self { written: Wrapped::new(writer.clone())?, bare: Wrapped::new(bare)?, reader, writer })
+        let (written, bare) = (rebuilt(&writer, Type::clone), rebuilt(&writer, without_logical_type));
+        let types = writer.records().iter().flat_map(|record| &record.fields).map(|field| &field.ty);
+        let widest_union = types.chain([&writer.root]).map(widest_union).max().unwrap_or(1);
+        Some(Self { written: Wrapped::new(written)?, bare: Wrapped::new(bare)?, reader, writer, widest_union })
     }
 
     pub fn example(&self, way: &[Step], goal: Goal) -> Option<Example> {
@@ -49,7 +50,8 @@ impl Trial {
         let mut sampler = Sampler::new(&self.writer);
         let bytes = self.written.write(sampler.along(&self.writer.root, way, wish)?)?;
         let written = self.written.read(&bytes).ok()?;
-        let record = serde_json::from_str(&self.written.json(&written)?).ok()?;
+        let names_branches = self.widest_union.saturating_pow(depth(&written) - 1) <= MAX_TRIALS_FOR_NAMES;
+        let record = serde_json::from_str(&self.written.json(&written, names_branches)?).ok()?;
 
         let mut narrowed = Schema::of(Type::Null);
         let mut place = &self.reader.root;
@@ -105,6 +107,39 @@ impl Trial {
     }
 }
 
+/// Without defaults, which can stand for values of any size.
+fn rebuilt(schema: &Schema, convert: fn(&Type) -> Type) -> Schema {
+    let mut rebuilt = Schema::of(convert(&schema.root));
+    for record in schema.records() {
+        let fields = record.fields.iter().map(|field| Field::new(&field.name, convert(&field.ty)));
+        rebuilt.add_record(Record::new(&record.name, fields.collect()));
+    }
+    rebuilt
+}
+
+/// Counts only branches that hold other values, since trying a scalar leads no further.
+fn widest_union(ty: &Type) -> usize {
+    match ty {
+        Type::List(inner) | Type::Map { value: inner, .. } => widest_union(inner),
+        Type::Union(branches) => branches
+            .iter()
+            .map(widest_union)
+            .fold(branches.iter().filter(|branch| !branch.is_scalar()).count(), usize::max),
+        _ => 1,
+    }
+}
+
+fn depth(value: &Value) -> u32 {
+    let around = |inner: &mut dyn Iterator<Item = &Value>| 1 + inner.map(depth).max().unwrap_or(0);
+    match value {
+        Value::Record(record) => around(&mut record.iter().map(|(_, value)| value)),
+        Value::List(items) => around(&mut items.iter()),
+        Value::Map(entries) => around(&mut entries.iter().map(|(_, value)| value)),
+        Value::Branch(_, inner) => depth(inner),
+        _ => 0,
+    }
+}
+
 fn failed(fault: &Fault) -> String {
     // A hint at a slip of the pen is of no use here.
     let message = fault.message().split("; the nearest is").next().unwrap_or_default();
@@ -124,7 +159,7 @@ fn misreading(ty: &Type, bare: Value, written: &Value) -> Option<String> {
     if keeps_its_type && as_written().as_ref() == Some(&read) {
         return None;
     }
-    Some(format!("the reader sees {}", model::clipped(&reader.json(&read)?, 200)))
+    Some(format!("the reader sees {}", model::clipped(&reader.json(&read, true)?, 200)))
 }
 
 /// The one value that a narrowed reader gets.
@@ -174,9 +209,15 @@ impl Wrapped {
         self.0.read(bytes.into(), &mut Scratch::default())
     }
 
-    fn json(&self, wrapped: &Value) -> Option<String> {
+    fn json(&self, wrapped: &Value, names_branches: bool) -> Option<String> {
         let mut text = Vec::new();
-        self.0.write_json(wrapped, &mut text).ok().filter(|()| text.len() <= MAX_RECORD_BYTES)?;
+        if names_branches {
+            self.0.write_json(wrapped, &mut text).ok()?;
+        } else {
+            let plain = Format::new(MessageType::json(self.0.schema().clone(), JsonDialect::Plain)).ok()?;
+            plain.write(wrapped, Origin::Program, &mut text).ok()?;
+        }
+        let text = Some(text).filter(|text| text.len() <= MAX_RECORD_BYTES)?;
         Some(std::str::from_utf8(&text).ok()?.split_once(':')?.1.strip_suffix('}')?.to_owned())
     }
 }

@@ -68,7 +68,7 @@ impl<'a> Sampler<'a> {
     }
 
     fn smallest(&mut self, ty: &Type) -> Option<Value> {
-        self.values += 1;
+        self.values += 1 + if let Type::Union(branches) = ty { branches.len() / 64 } else { 0 };
         if self.values > MAX_VALUES || self.open.len() > MAX_WAY {
             return None;
         }

@@ -95,3 +95,27 @@ fn each_limit_of_the_parser_is_named() {
             .contains("limit of 3000000")
     );
 }
+
+#[test]
+fn a_record_among_many_alike_branches_is_still_shown() {
+    let tower = |leaf: &str| {
+        (0..10).fold(json!(leaf), |inner, level| {
+            let holder = |name: String, ty| record(&name, json!([{"name": "a", "type": ty}]));
+            let decoys = (0..8).map(|n| format!("D{n}"));
+            let mut branches: Vec<_> = decoys.map(Value::from).collect();
+            branches.push(holder(format!("R{level}"), inner));
+            branches.into()
+        })
+    };
+    let decoys = (0..8).rev().fold(json!("boolean"), |inner, n| {
+        let mut branches: Vec<_> = (0..=n).map(|outer| json!(format!("D{outer}"))).collect();
+        branches.push(inner);
+        record(&format!("D{n}"), json!([{"name": "a", "type": branches}]))
+    });
+    let schema = |leaf| {
+        parsed(record("Top", json!([{"name": "d", "type": ["null", decoys]}, {"name": "x", "type": tower(leaf)}])))
+    };
+    let problems = found(&schema("string"), &schema("int"), Direction::Backward).problems;
+    let record = &problems[0].example.as_ref().unwrap().record;
+    assert_eq!(record.pointer(&format!("/x{}", "/a".repeat(10))), Some(&json!("a")));
+}
