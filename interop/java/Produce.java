@@ -2,12 +2,14 @@ import com.fasterxml.jackson.databind.JsonNode;
 import com.fasterxml.jackson.databind.ObjectMapper;
 import java.io.BufferedReader;
 import java.io.InputStreamReader;
+import java.nio.ByteBuffer;
 import java.nio.charset.StandardCharsets;
 import java.util.ArrayList;
 import java.util.Map;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.TimeUnit;
 import org.apache.pulsar.client.api.CompressionType;
+import org.apache.pulsar.client.api.MessageId;
 import org.apache.pulsar.client.api.Producer;
 import org.apache.pulsar.client.api.PulsarClient;
 import org.apache.pulsar.client.api.Schema;
@@ -28,6 +30,7 @@ public final class Produce {
                 try {
                     String topic = request.get("topic").asText();
                     if (request.has("action")) Samples.run(client, request.get("action").asText(), request.get("name").asText(), topic);
+                    else if (request.has("relay")) relay(client, request);
                     else if (request.has("pojo")) sendPojo(client, request);
                     else sendBytes(client, request);
                     System.out.println("ok");
@@ -45,6 +48,21 @@ public final class Produce {
         try (Producer<Pojo> producer = client.newProducer(schema).topic(request.get("topic").asText()).create()) {
             producer.send(Pojo.sample());
             producer.send(new Pojo());
+        }
+    }
+
+    /** Sends under whatever schema the topic has, and prints the version and one field of each of its messages. */
+    private static void relay(PulsarClient client, JsonNode request) throws Exception {
+        String topic = request.get("topic").asText();
+        try (Producer<byte[]> producer = client.newProducer(Schema.AUTO_PRODUCE_BYTES()).topic(topic).create()) {
+            producer.send(request.get("relay").binaryValue());
+        }
+        try (var reader = client.newReader(Schema.AUTO_CONSUME()).topic(topic).startMessageId(MessageId.earliest).create()) {
+            while (reader.hasMessageAvailable()) {
+                var message = reader.readNext();
+                Object field = message.getValue().getField(request.get("field").asText());
+                System.out.println("read " + ByteBuffer.wrap(message.getSchemaVersion()).getLong() + " " + field);
+            }
         }
     }
 

@@ -90,12 +90,21 @@ class JavaClient:
         command = ["java", "-Xmx1g", "-XX:TieredStopAtLevel=1", *opens, "-cp", classpath, "Produce", broker.url]
         self.process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True)
 
-    def request(self, **request: object) -> None:
+    def request(self, **request: object) -> list[str]:
+        """Gives the lines that it printed."""
         assert self.process.stdin and self.process.stdout
         print(json.dumps(request), file=self.process.stdin, flush=True)
-        answers = (line for line in iter(self.process.stdout.readline, "") if line.startswith(("ok\n", "failed: ")))
-        if (answer := next(answers, "it has ended")) != "ok\n":
-            raise RuntimeError(f"the Java client: {answer}")
+        lines = []
+        while (line := self.process.stdout.readline()) != "ok\n":
+            if not line or line.startswith("failed: "):
+                raise RuntimeError(f"the Java client: {line or 'it has ended'}")
+            lines.append(line)
+        return lines
+
+    def relay(self, topic: str, value: bytes, field: str) -> list[tuple[int, str]]:
+        """Sends under the topic's latest schema. Gives each message's version and field, as a generic reader sees them."""
+        lines = self.request(topic=topic, relay=base64.b64encode(value).decode(), field=field)
+        return [(int(line.split()[1]), line.split()[2]) for line in lines if line.startswith("read ")]
 
     def samples(self, action: str, name: str, topic: str) -> None:
         """See `Samples.java`."""

@@ -11,6 +11,7 @@ from support import events
 from support.broker import LEDGER_ENTRIES, Broker, JavaClient, testbed
 from support.frazil import Frazil
 from support.kafka import Kafka, KafkaFrazil
+from support.postgres import Postgres
 from support.readers import JavaReader, Lake
 from support.registry import Registry
 
@@ -61,6 +62,20 @@ def serve(tmp_path):
 def registry(serve):
     """On SQLite, without a broker."""
     return serve()
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    with closing(Postgres()) as server:
+        yield server
+
+
+@pytest.fixture(params=["sqlite", "postgres"])
+def store(request):
+    """Gives the flags for a new store of each kind."""
+    if request.param == "sqlite":
+        return lambda: []
+    return lambda: ["--database", request.getfixturevalue("postgres").new_database()]
 
 
 @pytest.fixture

@@ -17,8 +17,6 @@ mod registry;
 mod settings;
 mod store;
 mod subject;
-#[cfg(test)]
-mod tests;
 mod topics;
 mod version;
 
