@@ -1,6 +1,7 @@
 """Copies the same topic into a table with Frazil and with a hand-tuned Java pipeline, and compares what that cost."""
 
 import argparse
+import shutil
 import sys
 import tempfile
 from pathlib import Path
@@ -10,6 +11,7 @@ import commits
 import jvm
 import on_kafka
 import partitions
+import registry
 import source
 import variants
 import workload
@@ -72,28 +74,40 @@ def main() -> None:
     parser.add_argument(
         "--kafka", action="store_true", help="compare to Spark, Flink and Kafka Connect on Kafka instead"
     )
-    parser.add_argument("--binary", type=Path, help="with --kafka: run this in place of a new release build")
+    parser.add_argument("--registry", action="store_true", help="measure a large registry instead, with wrk")
+    parser.add_argument(
+        "--binary", type=Path, help="with --kafka or --registry: run this in place of a new release build"
+    )
     arguments = parser.parse_args()
     if arguments.commits is not None and arguments.commits < 2 * commits.EARLY:
         parser.error(f"there must be {2 * commits.EARLY} commits or more")
     if arguments.records < workload.PARTITIONS or arguments.rounds < 1:
         parser.error("there must be a record for each of the 4 partitions, and a round")
 
+    if arguments.binary and not (arguments.kafka or arguments.registry):
+        parser.error("--binary needs --kafka or --registry")
+    if arguments.registry and not shutil.which("wrk"):
+        parser.error("please install wrk, which sends the requests")
+
+    def built() -> str:
+        if arguments.binary:
+            return str(arguments.binary.resolve())
+        jvm.call("cargo", "build", "--locked", "--release")
+        return binary()
+
+    if arguments.registry:
+        return print("\n".join(registry.compare(Path(built()), arguments.rounds)))
     if arguments.kafka:
         formats = arguments.format or on_kafka.FORMATS
         if not set(formats) <= set(on_kafka.FORMATS):
             parser.error(f"on Kafka the formats are {' and '.join(on_kafka.FORMATS)}")
-        if not arguments.binary:
-            jvm.call("cargo", "build", "--locked", "--release")
+        frazil = built()
         jvm.call(TESTBED, "up", "kafka")
-        frazil = str(arguments.binary.resolve()) if arguments.binary else binary()
         return print("\n".join(on_kafka.compare(frazil, arguments.records, arguments.rounds, formats)))
-    if arguments.binary:
-        parser.error("--binary needs --kafka")
     jvm.call(TESTBED, "up", "pulsar")
     if arguments.clients:
         return print("\n".join(clients.compare(arguments.records, arguments.rounds)))
-    jvm.call("cargo", "build", "--locked", "--release")
+    built()
     if arguments.commits:
         return print("\n".join(commits.compare(arguments.commits)))
     if arguments.partitions:
