@@ -1,23 +1,6 @@
-//! Options and defaults, as a `.proto` file writes them.
+//! Values, as a `.proto` file writes them.
 
-use std::collections::HashMap;
-
-use prost_reflect::{DescriptorPool, DynamicMessage, FileDescriptor, Kind, MapKey, MessageDescriptor, Value};
-
-use super::names::declared_messages;
-
-/// Each as `name = value`, in the order of their numbers. A repeated option is set once for each value.
-pub(super) fn options(options: &DynamicMessage) -> Vec<String> {
-    let own = options.fields().map(|(field, value)| (field.name().to_owned(), field.kind(), value));
-    let custom = options.extensions().map(|(field, value)| (format!("({})", field.full_name()), field.kind(), value));
-    let set = |(name, kind, value): (String, Kind, &Value)| {
-        let is_float = matches!(kind, Kind::Float | Kind::Double);
-        // protox takes `inf` only as a default or inside braces.
-        let spelled = move |value: String| if is_float { value.replace("inf", "1e999") } else { value };
-        literals(value, &kind).into_iter().map(move |value| format!("{name} = {}", spelled(value)))
-    };
-    own.chain(custom).flat_map(set).collect()
-}
+use prost_reflect::{DynamicMessage, Kind, MapKey, Value};
 
 /// A proto2 field's default. `written` is the descriptor's text for it.
 pub(super) fn default(value: &Value, kind: &Kind, written: &str) -> String {
@@ -28,7 +11,7 @@ pub(super) fn default(value: &Value, kind: &Kind, written: &str) -> String {
     }
 }
 
-fn literals(value: &Value, kind: &Kind) -> Vec<String> {
+pub(super) fn literals(value: &Value, kind: &Kind) -> Vec<String> {
     vec![match value {
         Value::Bool(value) => value.to_string(),
         Value::I32(value) => value.to_string(),
@@ -91,35 +74,4 @@ fn escaped(byte: u8) -> String {
         b' '..=b'~' => char::from(byte).to_string(),
         _ => format!("\\{byte:03o}"),
     }
-}
-
-/// The options of extension ranges, by their message's path and their index. prost-reflect has no getter for them.
-pub(super) fn range_options(file: &FileDescriptor) -> HashMap<(Vec<i32>, usize), Vec<String>> {
-    let has_some = |message: &MessageDescriptor| {
-        message.descriptor_proto().extension_range.iter().any(|range| range.options.is_some())
-    };
-    let messages: Vec<_> = declared_messages(file).into_iter().filter(has_some).collect();
-    let mut found = HashMap::new();
-    if messages.is_empty() {
-        return found;
-    }
-    let described = [file.parent_pool().clone(), DescriptorPool::global()]
-        .iter()
-        .find_map(|pool| pool.get_message_by_name("google.protobuf.FileDescriptorProto"));
-    let Some(Ok(whole)) = described.map(|described| DynamicMessage::decode(described, &file.encode_to_vec()[..]))
-    else {
-        return found;
-    };
-    fn member(of: &DynamicMessage, number: i32) -> Option<&Value> {
-        of.fields().find(|(field, _)| field.number() == number as u32).map(|(_, value)| value)
-    }
-    for message in messages {
-        let step = |outer, step: &[i32]| member(outer, step[0])?.as_list()?.get(step[1] as usize)?.as_message();
-        let ranges = message.path().chunks(2).try_fold(&whole, step).and_then(|found| member(found, 5)?.as_list());
-        for (index, range) in ranges.into_iter().flatten().enumerate() {
-            let options = range.as_message().and_then(|range| member(range, 3)?.as_message());
-            found.insert((message.path().to_vec(), index), options.map(self::options).unwrap_or_default());
-        }
-    }
-    found
 }

@@ -3,6 +3,7 @@
 mod example;
 mod literal;
 mod names;
+mod options;
 mod print;
 mod pulsar;
 mod rules;

@@ -1,6 +1,6 @@
 //! A file's descriptor as `.proto` text, in one layout and with every type by its full name.
 
-use std::collections::{HashMap, HashSet, VecDeque};
+use std::collections::{HashSet, VecDeque};
 
 use frazil_schema::protobuf::json_name;
 use prost::Message;
@@ -12,6 +12,7 @@ use prost_types::FieldDescriptorProto;
 
 use super::literal::{self, quoted};
 use super::names::{label, map_parts, real_oneof, written_fields};
+use super::options::Options;
 
 const MAX_FIELD_NUMBER: i32 = (1 << 29) - 1;
 
@@ -24,7 +25,7 @@ pub(super) enum Layout {
 }
 
 pub(super) fn print(file: &FileDescriptor, layout: Layout) -> String {
-    let mut printer = Printer { out: String::new(), depth: 0, layout, range_options: literal::range_options(file) };
+    let mut printer = Printer { out: String::new(), depth: 0, layout, options: Options::of(file) };
     printer.file(file);
     printer.out
 }
@@ -33,7 +34,7 @@ struct Printer {
     out: String,
     depth: usize,
     layout: Layout,
-    range_options: HashMap<(Vec<i32>, usize), Vec<String>>,
+    options: Options,
 }
 
 /// The messages of a file or a message that are yet to be printed.
@@ -67,7 +68,7 @@ impl Printer {
     }
 
     fn options(&mut self, options: &DynamicMessage) {
-        literal::options(options).iter().for_each(|option| self.line(&format!("option {option};")));
+        self.options.written(options).iter().for_each(|option| self.line(&format!("option {option};")));
     }
 
     fn sorted<T, K: Ord>(&self, items: impl Iterator<Item = T>, key: impl Fn(&T) -> K) -> Vec<T> {
@@ -140,7 +141,7 @@ impl Printer {
 
         if self.layout != Layout::WithoutExtensions {
             for (index, range) in self.sorted(proto.extension_range.iter().enumerate(), |(_, range)| range.start()) {
-                let options = self.range_options.remove(&(message.path().to_vec(), index)).unwrap_or_default();
+                let options = self.options.of_extension_range(message, index).unwrap_or_default();
                 let range = span((range.start(), range.end().saturating_sub(1)), MAX_FIELD_NUMBER);
                 self.line(&format!("extensions {range}{};", bracketed(&options)));
             }
@@ -169,7 +170,7 @@ impl Printer {
         };
         let proto = field.field_descriptor_proto();
         let default = proto.default_value.as_ref().map(|_| Value::default_value_for_field(field));
-        let options = field_options(proto, &field.kind(), default, &field.options());
+        let options = field_options(proto, &field.kind(), default, self.options.written(&field.options()));
         self.declaration(label, &ty, proto, &options, inline.filter(|_| field.is_group()));
     }
 
@@ -216,7 +217,7 @@ impl Printer {
         let label =
             if field.is_list() || field.is_map() { Some("repeated") } else { is_optional.then_some("optional") };
         let default = proto.default_value.as_ref().map(|_| Value::default_value_for_extension(field));
-        let options = field_options(proto, &field.kind(), default, &field.options());
+        let options = field_options(proto, &field.kind(), default, self.options.written(&field.options()));
         self.declaration(label, &type_name(&field.kind()), proto, &options, extension_group(field));
     }
 
@@ -230,7 +231,7 @@ impl Printer {
             let values = proto.value.iter().filter_map(|value| declared.get_value_by_name(value.name()));
             // The first value is the default, and so stays first.
             for (_, value) in printer.sorted(values.enumerate(), |(index, value)| (*index > 0, value.number())) {
-                let options = bracketed(&literal::options(&value.options()));
+                let options = bracketed(&printer.options.written(&value.options()));
                 printer.line(&format!("{} = {}{options};", value.name(), value.number()));
             }
         });
@@ -247,7 +248,7 @@ impl Printer {
                 let input = side(method.is_client_streaming(), method.input());
                 let output = side(method.is_server_streaming(), method.output());
                 let head = format!("rpc {}{input} returns {output}", method.name());
-                if literal::options(&method.options()).is_empty() {
+                if printer.options.written(&method.options()).is_empty() {
                     printer.line(&format!("{head};"));
                 } else {
                     printer.block(&head, |printer| printer.options(&method.options()));
@@ -287,11 +288,11 @@ fn type_name(kind: &Kind) -> String {
     }
 }
 
-fn field_options(field: &FieldDescriptorProto, kind: &Kind, default: Option<Value>, set: &DynamicMessage) -> String {
+fn field_options(field: &FieldDescriptorProto, kind: &Kind, default: Option<Value>, set: Vec<String>) -> String {
     let default = default.map(|value| format!("default = {}", literal::default(&value, kind, field.default_value())));
     let json = field.json_name.as_ref().filter(|name| **name != json_name(field.name()));
     let json = json.map(|name| format!("json_name = {}", quoted(name)));
-    bracketed(&default.into_iter().chain(json).chain(literal::options(set)).collect::<Vec<_>>())
+    bracketed(&default.into_iter().chain(json).chain(set).collect::<Vec<_>>())
 }
 
 fn bracketed(options: &[String]) -> String {

@@ -13,6 +13,7 @@ use super::built_in::{META, built_in};
 use super::vet;
 
 pub(super) const IMPORT: i32 = 3;
+const MAX_REASON: usize = 400;
 const EDITIONS: &str = "Protobuf editions are not supported; write the file with syntax = \"proto3\" or \"proto2\"";
 
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -27,7 +28,11 @@ pub struct FileError {
 
 impl FileError {
     pub(super) fn new(file: &str, reason: impl ToString) -> Self {
-        Self { file: file.to_owned(), position: None, reason: reason.to_string(), missing: None }
+        // It may quote anything in the file, at any length.
+        let whole = reason.to_string();
+        let mut reason: String = whole.chars().take(MAX_REASON).map(|c| if c.is_control() { '?' } else { c }).collect();
+        reason.extend(whole.chars().nth(MAX_REASON).map(|_| "..."));
+        Self { file: file.to_owned(), position: None, reason, missing: None }
     }
 
     /// Both count from 0, and the column counts bytes.
@@ -56,6 +61,8 @@ pub(super) struct Unlinked {
     pub proto: FileDescriptorProto,
     /// A descriptor as it came, since `proto` drops custom options.
     pub encoded: Option<Vec<u8>>,
+    /// How many it declares.
+    pub extensions: usize,
     text: String,
     /// Kept from the linker, which would search them once for every option and every error.
     locations: Vec<Location>,
@@ -73,15 +80,19 @@ impl Unlinked {
             (Err(_), Ok(bytes)) => Self::decode(name, &bytes)?,
             (parsed, _) => parsed?,
         };
-        let uses_meta = vet::file(&file.proto).map_err(|(path, reason)| file.error(&path, reason))?;
+        let tally = vet::file(&file.proto).map_err(|(path, reason)| file.error(&path, reason))?;
         if file.encoded.is_none() {
+            // Confluent's Java tools write its options without the import, and in packages that would hide its own.
+            if tally.uses_meta && file.proto.package().split('.').skip(1).any(|part| part == "confluent") {
+                file = Self::parse(name, &with_absolute_meta(text))?;
+            }
             file.drop_repeated_imports();
-            // Confluent's Java tools write its options without the import.
-            let imports = &mut file.proto.dependency;
-            if uses_meta && !imports.iter().any(|import| import.ends_with("meta.proto")) && name != META {
-                imports.push(META.to_owned());
+            let has_meta = file.proto.dependency.iter().any(|import| import.ends_with("meta.proto"));
+            if tally.uses_meta && !has_meta && file.proto.package() != "confluent" {
+                file.proto.dependency.push(META.to_owned());
             }
         }
+        file.extensions = tally.extensions;
         Ok(file)
     }
 
@@ -93,7 +104,7 @@ impl Unlinked {
         let file = File::from_source(name, text).map_err(|error| syntax_error(name, text, &error))?;
         let mut proto = FileDescriptorProto::from(file);
         let locations = proto.source_code_info.take().unwrap_or_default().location;
-        Ok(Self { proto, encoded: None, text: text.to_owned(), locations })
+        Ok(Self { proto, text: text.to_owned(), locations, ..Self::default() })
     }
 
     fn decode(name: &str, bytes: &[u8]) -> Result<Self, FileError> {
@@ -162,4 +173,17 @@ fn syntax_error(name: &str, text: &str, error: &protox::Error) -> FileError {
         line - 1,
         column - 1,
     )
+}
+
+/// With `(.confluent.field_meta)` for `(confluent.field_meta)`, and likewise its kin.
+fn with_absolute_meta(text: &str) -> String {
+    let (mut out, mut copied) = (String::new(), 0);
+    for (at, _) in vet::code(text).filter(|(_, byte)| *byte == b'(') {
+        let name = text[at + 1..].split(['(', ')']).next().unwrap_or_default();
+        if vet::is_meta(name) {
+            out.extend([&text[copied..=at], "."]);
+            copied = at + 1;
+        }
+    }
+    out + &text[copied..]
 }

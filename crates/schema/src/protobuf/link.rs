@@ -1,6 +1,6 @@
 //! A file with its imports, every name and option resolved. It reads only what the caller hands it.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use protox::prost_reflect::{DescriptorPool, FileDescriptor};
@@ -11,6 +11,8 @@ use crate::{MAX_NESTING, SchemaError};
 
 /// prost-reflect may walk every route through public imports, and their number can double with each file.
 const MAX_PUBLIC_ROUTES: usize = 10_000;
+/// It searches them one by one for every custom option.
+const MAX_EXTENSIONS: usize = 1000;
 
 /// A file by its name, as `.proto` text or its descriptor in base64. None if there is no such file.
 pub type Open<'a> = &'a dyn Fn(&str) -> Result<Option<String>, SchemaError>;
@@ -60,6 +62,9 @@ impl<'a> Linker<'a> {
         let root = self.read(name)?.ok_or_else(missing)?;
         self.link(&root)?;
         let file = self.pool.get_file_by_name(name).ok_or_else(missing)?;
+        if let Some((path, reason)) = unloadable(&file) {
+            return Err(root.error(&path, reason));
+        }
         Ok(Compiled { file, is_text: root.encoded.is_none(), comments: root.into_comments() })
     }
 
@@ -107,6 +112,9 @@ impl<'a> Linker<'a> {
             return Err(file.error(&[], format!("public imports form more than {MAX_PUBLIC_ROUTES} routes")));
         }
         self.public_routes.insert(name.clone(), routes);
+        if self.pool.all_extensions().len() + file.extensions > MAX_EXTENSIONS {
+            return Err(file.error(&[], format!("there are more extensions than the limit of {MAX_EXTENSIONS}")));
+        }
 
         let linked = without_panic(&name, || match &file.encoded {
             Some(encoded) => self.pool.decode_file_descriptor_proto(&encoded[..]),
@@ -114,4 +122,21 @@ impl<'a> Linker<'a> {
         });
         linked?.map_err(|error| file.error(error.path().unwrap_or_default(), &error))
     }
+}
+
+/// What prost-reflect takes but protoc and clients refuse, with its path through the descriptor.
+fn unloadable(file: &FileDescriptor) -> Option<(Vec<i32>, String)> {
+    let mut taken = HashSet::new();
+    for field in file.parent_pool().all_extensions() {
+        let (extended, number) = (field.containing_message().full_name().to_owned(), field.number());
+        if field.parent_file() == *file && !taken.insert((extended.clone(), number)) {
+            return Some((field.path().to_vec(), format!("{extended} has two extensions with the number {number}")));
+        }
+    }
+    let messages = file.parent_pool().all_messages().filter(|message| message.parent_file() == *file);
+    messages.flat_map(|message| message.fields().collect::<Vec<_>>()).find_map(|field| {
+        let held = field.kind().as_message().filter(|_| field.is_map())?.get_field(2)?.kind();
+        let starts_at_zero = held.as_enum()?.default_value().number() == 0;
+        (!starts_at_zero).then(|| (field.path().to_vec(), "an enum in a map must have 0 as its first value".to_owned()))
+    })
 }

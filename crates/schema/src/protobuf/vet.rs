@@ -58,7 +58,7 @@ fn deeper_than(text: &str, limit: usize) -> Option<usize> {
 }
 
 /// The bytes outside comments and strings, with their offsets.
-fn code(text: &str) -> impl Iterator<Item = (usize, u8)> {
+pub(super) fn code(text: &str) -> impl Iterator<Item = (usize, u8)> {
     let (bytes, mut at) = (text.as_bytes(), 0);
     std::iter::from_fn(move || {
         loop {
@@ -83,11 +83,17 @@ fn code(text: &str) -> impl Iterator<Item = (usize, u8)> {
     })
 }
 
-/// Whether the file uses Confluent's options; or a fault's path through the descriptor, and its reason.
-pub(super) fn file(file: &FileDescriptorProto) -> Result<bool, (Vec<i32>, String)> {
+#[derive(Default)]
+pub(super) struct Tally {
+    pub uses_meta: bool,
+    pub extensions: usize,
+}
+
+/// An error has the fault's path through the descriptor, and its reason.
+pub(super) fn file(file: &FileDescriptorProto) -> Result<Tally, (Vec<i32>, String)> {
     let mut vet = Vet::default();
     match vet.file(file) {
-        Ok(()) => Ok(vet.uses_meta && file.package() != "confluent"),
+        Ok(()) => Ok(vet.tally),
         Err(reason) => Err((vet.path, reason)),
     }
 }
@@ -99,7 +105,7 @@ struct Vet {
     /// Left where the fault is.
     path: Vec<i32>,
     work: usize,
-    uses_meta: bool,
+    tally: Tally,
 }
 
 /// The size of a full name.
@@ -163,7 +169,10 @@ impl Vet {
         self.each(2, &message.field, |vet, field| vet.field(scope, field, ranges))?;
         self.each(3, &message.nested_type, |vet, nested| vet.message(scope, nested))?;
         self.each(4, &message.enum_type, |vet, declared| vet.enumeration(scope, declared))?;
-        self.each(5, &message.extension_range, |vet, range| vet.options(scope, options!(range)))?;
+        self.each(5, &message.extension_range, |vet, range| {
+            ascending(range.start() < range.end()).and_then(|()| vet.options(scope, options!(range)))
+        })?;
+        self.each(9, &message.reserved_range, |_, range| ascending(range.start() < range.end()))?;
         self.each(6, &message.extension, |vet, field| vet.field(scope, field, 0))?;
         self.each(8, &message.oneof_decl, |vet, oneof| vet.declare(scope, oneof.name(), options!(oneof)).map(drop))
     }
@@ -177,11 +186,13 @@ impl Vet {
         }
         self.look_up(scope, field.type_name())?;
         self.look_up(scope, field.extendee())?;
+        self.tally.extensions += usize::from(field.extendee.is_some());
         self.spend(ranges)
     }
 
     fn enumeration(&mut self, scope: Scope, declared: &EnumDescriptorProto) -> Verdict {
         self.declare(scope, declared.name(), options!(declared))?;
+        self.each(4, &declared.reserved_range, |_, range| ascending(range.start() <= range.end()))?;
         self.each(2, &declared.value, |vet, value| {
             vet.declare(scope, value.name(), options!(value))?;
             vet.spend(declared.reserved_range.len())
@@ -203,12 +214,14 @@ impl Vet {
     fn options(&mut self, scope: Scope, options: &[UninterpretedOption]) -> Verdict {
         for option in options {
             let Some(first) = option.name.first() else { return Err("an option has no name".to_owned()) };
+            if first.name_part == "features" && !first.is_extension {
+                return Err("the option features belongs to editions, which are not supported".to_owned());
+            }
             let left = MAX_OPTION_NESTING.checked_sub(option.name.len());
             if left.is_none_or(|left| deeper_than(option.aggregate_value(), left).is_some()) {
                 return Err(format!("an option nests deeper than the limit of {MAX_OPTION_NESTING} levels"));
             }
-            let name = first.name_part.trim_start_matches('.');
-            self.uses_meta |= name.starts_with("confluent.") && name.ends_with("_meta");
+            self.tally.uses_meta |= is_meta(first.name_part.trim_start_matches('.'));
             for part in option.name.iter().filter(|part| part.is_extension) {
                 self.look_up(scope, &part.name_part)?;
             }
@@ -233,6 +246,10 @@ impl Vet {
     }
 }
 
+fn ascending(is_so: bool) -> Verdict {
+    if is_so { Ok(()) } else { Err("a range ends before it starts".to_owned()) }
+}
+
 fn map_entry(entry: &DescriptorProto) -> Verdict {
     let is_single = |field: &FieldDescriptorProto| field.label() == Label::Optional;
     match &entry.field[..] {
@@ -252,4 +269,9 @@ fn map_entry(entry: &DescriptorProto) -> Verdict {
 fn is_identifier(name: &str) -> bool {
     name.starts_with(|first: char| !first.is_ascii_digit())
         && name.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_')
+}
+
+/// Whether this names one of Confluent's options.
+pub(super) fn is_meta(name: &str) -> bool {
+    name.starts_with("confluent.") && name.ends_with("_meta")
 }

@@ -26,6 +26,21 @@ fn a_fault_has_its_line_and_column() {
 }
 
 #[test]
+fn what_a_client_could_not_load_is_refused() {
+    for (text, expected) in [
+        ("message A { reserved 5 to 2; }", "column 22: a range ends"),
+        ("message A { extensions 5 to 2; }", "column 24: a range ends"),
+        ("enum E { Z = 0; reserved 5 to 2; }", "column 26: a range ends"),
+        ("option features.utf8_validation = NONE;", "column 1: the option features"),
+        ("enum E { A = 1; } message M { map<int32, E> m = 1; }", "column 31: an enum in a map"),
+        ("message A { extensions 1; } extend A { optional A a = 1; optional A b = 1; }", "column 58: A has two"),
+    ] {
+        let refusal = refusal(text);
+        assert!(refusal.starts_with(&format!("line 1, {expected}")), "{refusal}");
+    }
+}
+
+#[test]
 fn a_fault_in_an_import_names_it() {
     let text = proto3("import \"a.proto\";");
     let fault = |import: &str| parse_with(&text, &[("a.proto", import)]).unwrap_err();
@@ -68,6 +83,8 @@ fn what_would_exhaust_the_stack_or_run_for_long_is_refused() {
             "too many extension",
         ),
         (format!("message A {{ reserved {}; {fields} }}", numbers(20_000..50_000)), "limit of work"),
+        (format!("message A {{ extensions 1 to max; }} extend A {{ {fields} }}"), "limit of 1000"),
+        (format!("message A {{ optional {}a a = 1; }}", "a.".repeat(9000)), "a.a..."),
     ] {
         let refusal = refusal(&text);
         assert!(refusal.contains(reason), "{refusal}");

@@ -94,6 +94,15 @@ fn confluents_options_bring_their_import() {
 }
 
 #[test]
+fn confluents_options_work_in_a_package_that_hides_its_name() {
+    let body =
+        "package io.confluent.shop; message A { bytes b = 1 [(confluent.field_meta).doc = '(confluent.x_meta)']; }";
+    let printed = parse(&proto3(body)).printed();
+    assert!(printed.contains(r#"[(.confluent.field_meta) = { doc: "(confluent.x_meta)" }]"#), "{printed}");
+    assert_eq!(parse(&serialized(&parse(&printed))).printed(), printed);
+}
+
+#[test]
 fn fields_have_their_types_and_comments() {
     let import = serialized(&parse(&proto3("package c; message User { string name = 1; User boss = 2; }")));
     let text = proto3(
