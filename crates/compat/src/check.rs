@@ -11,6 +11,7 @@ const TIME_FOR_EXAMPLES: Duration = Duration::from_millis(500);
 pub struct Rules {
     pub mode: Mode,
     /// Whether JSON Schema refuses an optional property that is added or removed, where it otherwise warns.
+    /// For Protobuf, whether every message of the file counts, and not only those that stand alone.
     pub strict: bool,
     /// Without them, a check is quicker.
     pub examples: bool,

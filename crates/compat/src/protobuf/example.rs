@@ -61,7 +61,7 @@ impl Site {
             Err(error) => {
                 let error = error.to_string();
                 let why = error.trim_start_matches("failed to decode Protobuf message: ");
-                return Some(format!("not a valid {root}: {why}"));
+                return Some(format!("the reader fails: not a valid {root}: {why}"));
             }
         };
         let read = self.route.iter().try_fold(&record, |outer, field| inner_message(outer, field.number()))?;
@@ -76,14 +76,17 @@ impl Site {
             Probe::Absent(number) => {
                 let field = read.descriptor().get_field(*number).filter(|field| !read.has_field(field))?;
                 if field.is_required() {
-                    return Some(format!("not a valid {root}: the required field {} is missing", field.name()));
+                    return Some(format!(
+                        "the reader fails: not a valid {root}: the required field {} is missing",
+                        field.name()
+                    ));
                 }
                 let (meant, taken) = (default_of(&self.writer.get_field(*number)?), default_of(&field));
                 return (meant != taken)
-                    .then(|| format!("read as {root} with {} = {taken}, not {meant}", field.name()));
+                    .then(|| format!("the reader sees {root} with {} = {taken}, not {meant}", field.name()));
             }
         };
-        breaks.then(|| format!("read as {root} {}", to_json(&record)))
+        breaks.then(|| format!("the reader sees {root} {}", to_json(&record)))
     }
 }
 

@@ -28,7 +28,7 @@ pub struct CheckSchema {
     /// backward, forward or full, each also with -transitive; always-compatible; always-incompatible
     #[arg(long, default_value = "full")]
     pub mode: Mode,
-    /// In JSON Schema, refuse an optional property that is added or removed, instead of warning
+    /// Refuse an added or removed optional property (JSON Schema) or message (Protobuf), as Confluent does
     #[arg(long)]
     pub strict: bool,
     /// Another folder to look for imports in, after the file's own

@@ -63,7 +63,8 @@ fn assert_breaks(finding: &Finding, reader: &Definition, writer: &Definition) {
     let Some(example) = &finding.example else { return };
     let hex = example.bytes.as_deref().unwrap();
     let bytes: Vec<_> = (0..hex.len()).step_by(2).map(|at| u8::from_str_radix(&hex[at..at + 2], 16).unwrap()).collect();
-    let outcome = example.outcome.trim_start_matches("not a valid ").trim_start_matches("read as ");
+    let outcome =
+        example.outcome.trim_start_matches("the reader fails: not a valid ").trim_start_matches("the reader sees ");
     let root = outcome.split([' ', ':']).next().unwrap();
     let decode = |definition| {
         let name = message(definition, root).full_name().to_owned();

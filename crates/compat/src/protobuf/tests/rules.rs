@@ -206,7 +206,7 @@ fn an_imported_type_is_judged_by_its_contents() {
     assert_eq!(
         problems.iter().map(ToString::to_string).collect::<Vec<_>>(),
         ["M.paid.units: backward, against old: the old schema writes number 1 as int64, the new schema reads it as \
-          sint64, and the two are encoded differently. Record: {\"paid\":[{\"units\":7}]} (read as M \
+          sint64, and the two are encoded differently. Record: {\"paid\":[{\"units\":7}]} (the reader sees M \
           {\"paid\":[{\"units\":-4}]}). Fix: keep it int64, or give the new type a new number and reserve 1."]
     );
 
