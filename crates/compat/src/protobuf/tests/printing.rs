@@ -27,7 +27,8 @@ fn spelling_does_not_count() {
     let expected = "syntax = \"proto3\";\npackage p;\n\nmessage A {\n  optional .p.B b_c = 1;\n  \
                     map<string, .p.B> m = 2;\n}\n\nmessage B {\n}\n";
     assert_eq!(plain.printed(), expected);
-    let other = "\u{feff}syntax='proto3';\r\npackage p; // {\r\nmessage A { optional p.B b_c = 0x1 [json_name='bC'];\r\n\
+    let other = "\u{feff}syntax='proto3';\r\npackage p; // {\r\n\
+                 message A { optional p.B b_c = 0x1 [json_name='bC'];\r\n\
                  repeated MEntry m = 2; message MEntry { option map_entry = true; string key = 1; .p.B value = 2; } }\
                  /* } */ message B {};";
     assert_eq!(parse(other).printed(), expected);
@@ -106,7 +107,8 @@ fn confluents_options_work_in_a_package_that_hides_its_name() {
 fn fields_have_their_types_and_comments() {
     let import = serialized(&parse(&proto3("package c; message User { string name = 1; User boss = 2; }")));
     let text = proto3(
-        "import \"c.proto\";\n// An order,\n// paid.\nmessage Order {\n/** Who */\nc.User by = 2;\nc.User to = 1; // Whom\n\
+        "import \"c.proto\";\n// An order,\n// paid.\nmessage Order {\n\
+         /** Who */\nc.User by = 2;\nc.User to = 1; // Whom\n\
          oneof o { Item one = 3; } map<string, Item> all = 4; message Item { repeated int32 n = 1; } }",
     );
     let nodes = parse_with(&text, &[("c.proto", &import)]).unwrap().fields();
