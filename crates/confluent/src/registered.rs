@@ -57,6 +57,10 @@ impl Registered {
         Ok(External { definition: self.definition.clone(), message, frame: Frame { bytes, is_in_payload } })
     }
 
+    pub fn has_several_messages(&self) -> bool {
+        matches!(self.proto_file(), Ok(Some(file)) if file.top_level().len() > 1)
+    }
+
     /// With the frame that a writer gives it. Of several Protobuf messages, one must be named.
     pub fn framed(&self, message: Option<&str>, placement: Placement) -> Result<External, String> {
         let mut bytes = self.guid.filter(|_| placement == Placement::Header).map_or(self.id, SchemaId::Guid).to_bytes();

@@ -6,7 +6,7 @@ use std::io;
 use std::sync::Arc;
 
 use base64::Engine;
-use frazil_codec::{Fault, Format, Parts, Scratch, canal_changes, is_json_object, select_json};
+use frazil_codec::{Fault, Format, Parts, Scratch, is_json_object, select_json};
 use frazil_columns::Projection;
 use frazil_schema::Type;
 use frazil_table::{ByPartition, Coverage};
@@ -20,8 +20,8 @@ use crate::job::ConsoleOptions;
 use crate::monitor::{Findings, TableMonitor};
 use crate::patience::Patience;
 use crate::pipeline::FAREWELL_TIMEOUT;
-use crate::source::{Content, Delivery, Message, Reached, SchemaKey, Source};
-use crate::{Error, ErrorKind};
+use crate::source::{Content, Delivery, Message, Reached, RegistrySource, SchemaKey, Source};
+use crate::{Error, ErrorKind, Tap, Tapped};
 
 /// Writes lines to standard output.
 pub type Print = fn(&[String]) -> io::Result<()>;
@@ -31,6 +31,7 @@ pub(crate) struct Console {
     pub recipe: Arc<Recipe>,
     pub options: ConsoleOptions,
     pub print: Print,
+    pub tap: Option<Tap>,
     pub monitor: Arc<TableMonitor>,
     pub stop: CancellationToken,
 }
@@ -46,7 +47,8 @@ struct Progress {
 }
 
 impl Console {
-    pub async fn run(self) -> Result<(), Error> {
+    pub async fn run(mut self) -> Result<(), Error> {
+        self.source = RegistrySource::around(self.source, &self.recipe, false);
         let (mut patience, mut progress) = (Patience::new(false, &self.stop, &self.monitor), Progress::default());
         let outcome = loop {
             let outcome = match self.stop.run_until_cancelled(self.prepare(&mut progress)).await {
@@ -71,7 +73,7 @@ impl Console {
     async fn prepare(&self, progress: &mut Progress) -> Result<(), Error> {
         self.source.gather().await?;
         let start = self.source.prepare(Uuid::nil(), &progress.printed).await?;
-        if !progress.has_begun {
+        if !progress.has_begun && self.tap.is_none() {
             check_projection(&*self.source, &self.recipe, false).await?;
             tracing::info!("reading {} onto the console", self.source.describe(&progress.printed));
             progress.has_begun = true;
@@ -92,8 +94,7 @@ impl Console {
                 () = self.stop.cancelled() => return Ok(Reached::End),
                 ended = &mut reading, if outcome.is_none() => outcome = Some(ended),
                 delivery = deliveries.recv() => match delivery {
-                    Some(delivery) if !self.show(&delivery, progress).await? => return Ok(Reached::End),
-                    Some(_) => {}
+                    Some(delivery) => if !self.show(delivery, progress).await? { return Ok(Reached::End) },
                     None => return match outcome { Some(outcome) => outcome, None => reading.await },
                 },
             }
@@ -101,15 +102,33 @@ impl Console {
     }
 
     /// False if nobody reads the output any more.
-    async fn show(&self, delivery: &Delivery, progress: &mut Progress) -> Result<bool, Error> {
+    async fn show(&self, delivery: Delivery, progress: &mut Progress) -> Result<bool, Error> {
         let topic = &delivery.partition.topic;
         for &key in &delivery.schemas {
             if let Entry::Vacant(unknown) = progress.readings.entry((topic.clone(), key)) {
-                unknown.insert(self.reading(delivery, key).await?);
+                unknown.insert(self.reading(&delivery, key).await?);
             }
         }
         let reading_of = |key: &SchemaKey| Some((*key, progress.readings.get(&(topic.clone(), *key))?));
         let readings: HashMap<_, _> = delivery.schemas.iter().filter_map(reading_of).collect();
+        let mut advances = ByPartition::default();
+        delivery.advance.iter().for_each(|advance| advances.insert(&delivery.partition, advance.clone()));
+        let is_heard = match &self.tap {
+            Some(tap) => {
+                let format_of = |reading: &Reading| reading.clone().map(|(format, _)| format);
+                let formats = readings.into_iter().map(|(key, reading)| (key, format_of(reading))).collect();
+                tap.send(Tapped { partition: delivery.partition, messages: delivery.messages, formats }).await.is_ok()
+            }
+            None => self.print_rows(&delivery, &readings).await?,
+        };
+        if is_heard {
+            progress.printed.add(&advances).map_err(|why| ErrorKind::Failed.because(why))?;
+            self.source.acknowledge(&progress.printed).await;
+        }
+        Ok(is_heard)
+    }
+
+    async fn print_rows(&self, delivery: &Delivery, readings: &HashMap<SchemaKey, &Reading>) -> Result<bool, Error> {
         let (mut lines, mut findings, mut scratch) = (Vec::new(), Findings::default(), Scratch::default());
         delivery.messages.for_each(&mut |message| {
             let counts = &mut findings.counts;
@@ -135,10 +154,6 @@ impl Console {
         self.monitor.pace.add_decoded(findings.counts.read());
         self.monitor.pace.add_bytes(delivery.bytes);
         self.monitor.committed(findings);
-        let mut advances = ByPartition::default();
-        delivery.advance.iter().for_each(|advance| advances.insert(&delivery.partition, advance.clone()));
-        progress.printed.add(&advances).map_err(|why| ErrorKind::Failed.because(why))?;
-        self.source.acknowledge(&progress.printed).await;
         Ok(true)
     }
 
@@ -166,6 +181,7 @@ impl Console {
     ) -> Result<Option<Vec<String>>, String> {
         let (format, listed) = match (message.content(), reading) {
             (Content::Damaged(_, cause), _) => return Err(cause.message),
+            (Content::Refused(_, cause), _) => return Err(cause.message.clone()),
             (_, Some(Ok((format, listed)))) => (format.as_ref(), listed),
             (_, Some(Err(why))) => return Err(why.clone()),
             (_, None) => return Err("its schema was not fetched".to_owned()),
@@ -186,7 +202,7 @@ impl Console {
             })
         };
         let lines = match message.content() {
-            Content::Value(event) if self.recipe.decoding.is_canal() => canal_changes(event)
+            Content::Value(event) if self.recipe.decoding.has_changes() => (self.recipe.decoding.changes(event))
                 .and_then(|changes| changes.iter().map(|change| line(Some(&change.row), Some(change.kind))).collect()),
             Content::Value(value) => line(Some(value), None).map(|line| vec![line]),
             _ if format.is_some_and(Format::reads_tombstones) => line(None, None).map(|line| vec![line]),

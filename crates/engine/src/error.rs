@@ -12,7 +12,7 @@ pub struct Error {
 pub enum ErrorKind {
     /// The command or the job file is wrong.
     Usage,
-    /// The broker, catalog or storage is out for now. Retried.
+    /// The broker, registry, catalog or storage is out for now. Retried.
     Unavailable,
     /// The storage has no room. An endless job waits for some; a bounded one fails.
     Full,
@@ -60,6 +60,17 @@ impl From<frazil_kafka::Error> for Error {
             frazil_kafka::ErrorKind::Login | frazil_kafka::ErrorKind::Failed => ErrorKind::Failed,
         };
         kind.because(error)
+    }
+}
+
+impl From<frazil_confluent::Error> for Error {
+    fn from(error: frazil_confluent::Error) -> Self {
+        match error.kind() {
+            frazil_confluent::ErrorKind::Invalid => ErrorKind::Usage,
+            frazil_confluent::ErrorKind::Unavailable => ErrorKind::Unavailable,
+            _ => ErrorKind::Failed,
+        }
+        .because(error)
     }
 }
 

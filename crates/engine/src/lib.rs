@@ -15,6 +15,7 @@ mod preview;
 #[cfg(test)]
 mod simulation;
 mod source;
+mod tap;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::{SystemTime, UNIX_EPOCH};
@@ -24,6 +25,8 @@ pub use error::{Error, ErrorKind};
 pub use feeds::{Report, run};
 pub use monitor::{Counts, Monitor, TableStatus};
 pub use preview::{Preview, preview};
+pub use source::needs_registry;
+pub use tap::{Received, Tap, Tapped};
 
 /// No lock here guards anything that a panic could leave half-done.
 fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {

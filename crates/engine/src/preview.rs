@@ -13,7 +13,7 @@ use crate::binding::{Binder, Recipe, WriterSchema, check_projection, first_binde
 use crate::feeds::{FeedRun, Site};
 use crate::job::{Feed, Job, Sink};
 use crate::pipeline::{Partitioning, load_for_writing, warn_of_unused_properties};
-use crate::source::{Cluster, Listing, Source};
+use crate::source::{Cluster, Listing, RegistrySource, Source};
 use crate::{Error, ErrorKind, Monitor};
 
 /// For one table, or for the console.
@@ -60,16 +60,8 @@ pub async fn preview(job: &Job, draft: Option<&Declared>) -> Vec<Result<Preview,
                 Err(_) if feed.source.waits_for_topics => {}
                 Err(error) => previews.push(Err(error)),
                 Ok(()) => previews.push(
-                    preview_table(
-                        feed,
-                        &run.cluster,
-                        &*source,
-                        table.clone(),
-                        listing,
-                        run.has_siblings(&routes),
-                        draft,
-                    )
-                    .await,
+                    preview_table(feed, &run.cluster, source, table.clone(), listing, run.has_siblings(&routes), draft)
+                        .await,
                 ),
             }
         }
@@ -80,19 +72,21 @@ pub async fn preview(job: &Job, draft: Option<&Declared>) -> Vec<Result<Preview,
 async fn preview_table(
     feed: &Feed,
     cluster: &Cluster,
-    source: &dyn Source,
+    source: Arc<dyn Source>,
     name: Option<TableName>,
     listing: &Listing,
     has_siblings: bool,
     draft: Option<&Declared>,
 ) -> Result<Preview, Error> {
     let recipe = Arc::new(Recipe::new(feed));
-    check_projection(source, &recipe, has_siblings).await?;
+    let source = &*RegistrySource::around(source, &recipe, matches!(feed.sink, Sink::Table(_)));
     let place = if let Sink::Table(sink) = &feed.sink { name.map(|name| (name, sink.catalog.clone())) } else { None };
     let table = match &place {
         Some((name, catalog)) => load(catalog, name).await?,
         None => None,
     };
+    table.iter().try_for_each(|table| source.recall(table.shape()))?;
+    check_projection(source, &recipe, has_siblings).await?;
     let mut current = table.as_ref().map(|table| table.shape().clone());
     let mut binder = match &current {
         Some(shape) => Binder::new(shape.clone(), recipe.clone())?,
@@ -109,7 +103,7 @@ async fn preview_table(
     }
     if let Some(draft) = draft {
         current = Some(binder.shape().clone()).filter(|shape| !shape.columns.is_empty());
-        refusal = try_draft(feed, cluster, source, &mut binder, draft).await?;
+        refusal = try_draft(feed, source, &mut binder, draft).await?;
     }
     partitioning.spec_for(binder.shape())?;
     let partitioning = partitioning.describe(binder.shape());
@@ -132,7 +126,6 @@ async fn preview_table(
 /// Gives the reason if its messages would be dead letters.
 async fn try_draft(
     feed: &Feed,
-    cluster: &Cluster,
     source: &dyn Source,
     binder: &mut Binder,
     draft: &Declared,
@@ -142,7 +135,7 @@ async fn try_draft(
     (decoding.types.value, decoding.layouts, decoding.format) = (Some(draft.clone()), Vec::new(), None);
     for topic in source.topics() {
         let version = SchemaVersion { subject: format!("{}/{topic}", feed.source.source_id), number: NEXT };
-        let schema = WriterSchema::of(&decoding, String::new(), cluster.latest_schema(&topic).await?);
+        let schema = WriterSchema::of(&decoding, String::new(), source.stored_schema(&topic, None).await?);
         binder.learn(
             &topic,
             Some(NEXT),

@@ -9,6 +9,7 @@ mod client;
 mod error;
 mod group;
 mod native;
+mod producer;
 mod records;
 mod settings;
 
@@ -20,6 +21,7 @@ pub use client::{Client, Cluster, Moment, Partition, TopicInfo, off_thread};
 pub use error::{Error, ErrorKind};
 pub use group::{Member, Peer};
 pub use native::{Event, Fetched, Fetcher};
+pub use producer::{Outgoing, Producer};
 pub use records::{Record, Records};
 pub use settings::{Settings, parse_properties};
 

@@ -95,7 +95,7 @@ impl Client {
     ) -> Result<SchemaInfo, Error> {
         let missing = || ErrorKind::Invalid.because("an EXTERNAL schema needs a client with a schema registry");
         let registry = self.registry.as_ref().ok_or_else(missing)?;
-        let subjects = registry.subjects_of(&topic.with_partition(None).to_string()).await?;
+        let subjects = Subjects::of(&topic.with_partition(None).to_string());
         let (own, mut halves) = (own.map(external::halves).unwrap_or_default(), [None, None]);
         for (index, _) in external::placeholders(placeholder).into_iter().enumerate().filter(|(_, is_one)| *is_one) {
             let (subject, draft) = (&subjects.0[index], own[index].as_ref().and_then(Draft::of_info));

@@ -34,11 +34,15 @@ impl Bindings {
         self.inferred_keys.contains(&key)
     }
 
-    /// Whether the table is one of keys and values, in which a tombstone is a row.
     pub fn holds_pairs(&self) -> bool {
-        let names = self.shape.columns.iter().map(|column| column.name.as_str());
-        names.filter(|name| inference::own_names().all(|own| own != *name)).eq(["key", "value"])
+        holds_pairs(&self.shape)
     }
+}
+
+/// Whether the table is one of keys and values, in which a tombstone is a row.
+pub(crate) fn holds_pairs(shape: &Shape) -> bool {
+    let names = shape.columns.iter().map(|column| column.name.as_str());
+    names.filter(|name| inference::own_names().all(|own| own != *name)).eq(["key", "value"])
 }
 
 /// Fields are tied to columns by id, so these hold for every later shape.
@@ -204,7 +208,7 @@ impl Binder {
         for column in &self.recipe.metadata_columns {
             row.add_extra(column.column_name(), metadata::type_of(*column))?;
         }
-        if self.recipe.decoding.is_canal() {
+        if self.recipe.decoding.has_changes() {
             row.add_extra(ROW_KIND, Type::TEXT)?;
         }
         if has_rest.is_some_and(|has_rest| has_rest || (row.fields.is_empty() && self.shape.columns.is_empty())) {

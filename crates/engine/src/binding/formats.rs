@@ -6,9 +6,10 @@ use frazil_codec::{Format, Scratch};
 use frazil_columns::{Projection, SchemaVersion};
 use frazil_pulsar::SchemaType;
 use frazil_pulsar::raw::StoredSchema;
+use frazil_schema::external::External;
 use frazil_schema::language::Declared;
 use frazil_schema::pulsar::Overrides;
-use frazil_schema::{MessageType, Type};
+use frazil_schema::{MessageType, Type, connect};
 
 use crate::job::{Decoding, PayloadFormat};
 
@@ -33,22 +34,47 @@ pub(crate) enum Layouts {
 impl WriterSchema {
     /// `subject` is the source's id and the topic's name.
     pub fn of(decoding: &Decoding, subject: String, stored: Option<StoredSchema>) -> Result<Self, String> {
+        let title = stored.as_ref().map(|stored| format!("schema version {}", stored.version));
+        Self::titled(decoding, subject, stored, title.unwrap_or_default())
+    }
+
+    /// For messages of which nothing is known until some have come.
+    pub fn unknown() -> Self {
+        let (title, version) = (String::new(), SchemaVersion { subject: String::new(), number: 0 });
+        Self { title, version, layouts: Layouts::Unknown { bytes: None }, listed: Projection::default() }
+    }
+
+    /// For the rows in Debezium's events of this schema. All of their fields are optional, so versions need no order.
+    pub fn of_changes(decoding: &Decoding, subject: String, event: &External, title: String) -> Result<Self, String> {
+        if event.kind() != SchemaType::Json {
+            return Err(format!("format is debezium_json, and {title} is not for JSON; leave format out"));
+        }
+        let row = event.bare_type().and_then(connect::row_of_change).map(|message| Declared { message, info: None });
+        let format = row.and_then(|row| Overrides { value: Some(row), ..decoding.types.clone() }.message_type(None));
+        let format = format.and_then(Format::new).map_err(|error| format!("{title} cannot be used: {error}"))?;
+        let (version, layouts) = (SchemaVersion { subject, number: 0 }, Layouts::Known(vec![format]));
+        Ok(Self { title, version, layouts, listed: listed_fields(decoding) })
+    }
+
+    /// `title` is that of the stored schema.
+    pub fn titled(
+        decoding: &Decoding,
+        subject: String,
+        stored: Option<StoredSchema>,
+        title: String,
+    ) -> Result<Self, String> {
         let is_avro = decoding.format == Some(PayloadFormat::Avro);
-        let kind = stored.as_ref().map(|stored| stored.info.kind);
+        let kind = stored.as_ref().map(|stored| External::of(&stored.info).map_or(stored.info.kind, |own| own.kind()));
         let (mut declared, mut listed) = (&decoding.layouts[..], Projection::default());
         // Avro that is read by any other layout than its writer's comes out as other values.
         if is_avro && kind == Some(SchemaType::Avro) {
-            let names = std::mem::take(&mut declared).first().map(field_names);
-            let in_pair = |names: Vec<String>| {
-                names.iter().map(|name| format!("value.{name}")).chain(["key".to_owned()]).collect()
-            };
-            listed.kept = if decoding.types.key.is_some() { names.map(in_pair) } else { names };
+            (declared, listed) = (&[], listed_fields(decoding));
         }
         let prepare = |value: Option<Declared>| {
             let types = Overrides { value, ..decoding.types.clone() };
             let format = types.message_type(stored.as_ref().map(|stored| &stored.info)).and_then(Format::new);
             format.map_err(|error| match &stored {
-                Some(stored) => format!("schema version {} cannot be used: {error}", stored.version),
+                Some(_) => format!("{title} cannot be used: {error}"),
                 None => format!("the job's types cannot be used: {error}"),
             })
         };
@@ -62,7 +88,7 @@ impl WriterSchema {
         let is_declared = decoding.types.value.is_some() || !declared.is_empty();
         let (title, version) = match &stored {
             Some(stored) if !is_declared || kind == Some(SchemaType::KeyValue) => {
-                (format!("schema version {}", stored.version), SchemaVersion { subject, number: stored.version })
+                (title, SchemaVersion { subject, number: stored.version })
             }
             // It has no number, so each form that it is given counts as the newest when the table first meets it.
             _ => {
@@ -77,7 +103,7 @@ impl WriterSchema {
         };
         let layouts = match (decoding.format, kind) {
             _ if is_declared => Layouts::Known(formats),
-            (Some(PayloadFormat::CanalJson), _) => Layouts::Unknown { bytes: None },
+            _ if decoding.has_changes() => Layouts::Unknown { bytes: None },
             (Some(PayloadFormat::Json), None | Some(SchemaType::String | SchemaType::Bytes)) => {
                 Layouts::Unknown { bytes: None }
             }
@@ -89,6 +115,13 @@ impl WriterSchema {
         };
         Ok(Self { title, version, layouts, listed })
     }
+}
+
+fn listed_fields(decoding: &Decoding) -> Projection {
+    let names = decoding.layouts.first().map(field_names);
+    let in_pair =
+        |names: Vec<String>| names.iter().map(|name| format!("value.{name}")).chain(["key".to_owned()]).collect();
+    Projection { kept: if decoding.types.key.is_some() { names.map(in_pair) } else { names }, excluded: Vec::new() }
 }
 
 fn field_names(message: &MessageType) -> Vec<String> {

@@ -1,6 +1,6 @@
 //! The format of JSON without a schema: the table's columns as they are, and those that new keys call for. No I/O.
 
-use frazil_codec::{Format, Sightings, canal_changes, is_json_object, schema_of_columns};
+use frazil_codec::{Format, Sightings, is_json_object, schema_of_columns};
 use frazil_columns::{Column, Kind, MAX_COLUMNS, Primitive, REST, SchemaVersion, Shape};
 
 use super::{ROW_KIND, Recipe};
@@ -34,10 +34,10 @@ pub(super) fn own_names() -> impl Iterator<Item = &'static str> {
 
 impl Recipe {
     pub fn observe(&self, payload: &[u8], sightings: &mut Sightings) {
-        if !self.decoding.is_canal() {
+        if !self.decoding.has_changes() {
             return sightings.observe(payload);
         }
-        canal_changes(payload).into_iter().flatten().for_each(|change| sightings.observe(&change.row));
+        self.decoding.changes(payload).into_iter().flatten().for_each(|change| sightings.observe(&change.row));
     }
 
     pub(super) fn inferred_format(

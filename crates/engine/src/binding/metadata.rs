@@ -8,7 +8,7 @@ use frazil_table::dead_letters::Envelope;
 use crate::job::MetadataColumn;
 use crate::source::Message;
 
-/// The column for the kind of change that a row of a Canal event is.
+/// The column for the kind of change that a row of a change event is.
 pub(crate) const ROW_KIND: &str = "__row_kind";
 
 pub(super) fn type_of(column: MetadataColumn) -> Type {
@@ -58,7 +58,7 @@ impl MetadataBuffers {
                 PublishTime => message.publish_time_micros().map(Extra::Micros),
                 EventTime => self.envelope.event_time_micros.map(Extra::Micros),
                 Properties => Some(Extra::Properties(&self.envelope.headers)),
-                SchemaVersion => message.schema().map(Extra::Integer),
+                SchemaVersion => message.schema_version().map(Extra::Integer),
                 Producer => self.envelope.producer.as_deref().map(Extra::Text),
             };
             *value = found.unwrap_or(Extra::Null);

@@ -8,7 +8,7 @@ mod opening;
 
 use std::sync::OnceLock;
 
-pub(crate) use binder::{Binder, Bindings};
+pub(crate) use binder::{Binder, Bindings, holds_pairs};
 pub(crate) use formats::{Layouts, WriterSchema, best_layout};
 use frazil_columns::Projection;
 pub(crate) use inference::is_inferred;
@@ -21,6 +21,7 @@ use crate::job::{ColumnOptions, DeadLetterOptions, Decoding, Feed, MetadataColum
 #[derive(Debug, Clone)]
 pub(crate) struct Recipe {
     pub decoding: Decoding,
+    pub source_id: String,
     /// The projection, with the other names that its fields have in the topics' schemas.
     with_synonyms: OnceLock<Projection>,
     pub columns: ColumnOptions,
@@ -44,6 +45,7 @@ impl Recipe {
         let first_mentions = wanted.iter().enumerate().filter(|(index, column)| !wanted[..*index].contains(column));
         Self {
             decoding: feed.decoding.clone(),
+            source_id: feed.source.source_id.clone(),
             with_synonyms: OnceLock::new(),
             columns: table.map(|table| table.columns.clone()).unwrap_or_default(),
             dead_letters: table.map(|table| table.dead_letters).unwrap_or_default(),

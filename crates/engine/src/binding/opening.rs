@@ -106,7 +106,9 @@ pub(crate) async fn check_projection(source: &dyn Source, recipe: &Recipe, has_s
                     );
                 }
             }
-            keys.extend((0..schema.version.number).filter(|_| key.is_none()).map(Some));
+            if key.is_none() {
+                keys.extend(source.earlier_schemas(&topic, schema.version.number).await?);
+            }
             synonyms.extend(row.synonyms());
         }
     }

@@ -279,7 +279,10 @@ impl<'a> FeedRun<'a> {
                 }
                 (sink, _) => {
                     let options = if let Sink::Console(options) = sink { *options } else { Default::default() };
-                    Console { source, recipe, options, print, monitor, stop }.run().await.map(|()| None)
+                    Console { source, recipe, options, print, tap: job.tap.clone(), monitor, stop }
+                        .run()
+                        .await
+                        .map(|()| None)
                 }
             }
         };

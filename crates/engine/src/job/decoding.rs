@@ -2,11 +2,13 @@
 
 use std::path::Path;
 
+use frazil_codec::{Change, Fault, canal_changes, debezium_changes};
 use frazil_columns::{MAX_COLUMNS, Projection};
 use frazil_schema::pulsar::Overrides;
 use frazil_schema::{ByteOrder, Field, JsonDialect, MessageType, Record, Schema, Type, Wire};
 
 use super::block::Block;
+use super::registry::RegistryOptions;
 use super::schema_block::{self, Nulls};
 use super::syntax::Parsed;
 use super::types::parse_type;
@@ -19,6 +21,7 @@ pub struct Decoding {
     /// What `schema` and `format` declare. Where they leave the layout open there are several, the likeliest first.
     pub(crate) layouts: Vec<MessageType>,
     pub projection: Projection,
+    pub registry: RegistryOptions,
     pub(crate) max_inferred_columns: usize,
 }
 
@@ -28,12 +31,13 @@ pub enum PayloadFormat {
     Text,
     Avro,
     CanalJson,
+    DebeziumJson,
 }
 
 impl Default for Decoding {
     fn default() -> Self {
-        let (types, projection) = Default::default();
-        Self { types, format: None, layouts: Vec::new(), projection, max_inferred_columns: MAX_COLUMNS }
+        let (types, projection, registry) = Default::default();
+        Self { types, format: None, layouts: Vec::new(), projection, registry, max_inferred_columns: MAX_COLUMNS }
     }
 }
 
@@ -43,16 +47,35 @@ impl Decoding {
         self.types.value.is_some() || !self.layouts.is_empty()
     }
 
-    pub(crate) fn is_canal(&self) -> bool {
-        self.format == Some(PayloadFormat::CanalJson)
+    /// Whether each message is an event that holds changes to rows.
+    pub(crate) fn has_changes(&self) -> bool {
+        matches!(self.format, Some(PayloadFormat::CanalJson | PayloadFormat::DebeziumJson))
+    }
+
+    pub(crate) fn is_debezium(&self) -> bool {
+        self.format == Some(PayloadFormat::DebeziumJson)
+    }
+
+    pub(crate) fn changes(&self, event: &[u8]) -> Result<Vec<Change>, Fault> {
+        if self.is_debezium() { debezium_changes(event) } else { canal_changes(event) }
     }
 
     pub(super) fn read(source: &Block, job_folder: &Path, warnings: &mut Vec<String>) -> Parsed<Self> {
-        use PayloadFormat::{Avro, CanalJson, Json, Text};
+        use PayloadFormat::{Avro, CanalJson, DebeziumJson, Json, Text};
         source.at_most_one_of(&["value.type", "schema"])?;
         source.at_most_one_of(&["value.type", "format"])?;
-        let format =
-            source.choice("format", &[("json", Json), ("text", Text), ("avro", Avro), ("canal_json", CanalJson)])?;
+        let format = source.choice(
+            "format",
+            &[
+                ("json", Json),
+                ("text", Text),
+                ("avro", Avro),
+                ("canal_json", CanalJson),
+                ("debezium_json", DebeziumJson),
+            ],
+        )?;
+        // Each message shows by itself whether it has its schema.
+        source.flag("debezium_record_include_schema")?;
         for (key, needed, word) in [("field_delimiter", Text, "text"), ("avro_row_nullable", Avro, "avro")] {
             if source.member(key).is_some() && format != Some(needed) {
                 warnings.push(format!("{key} has no effect unless format is {word}"));
@@ -67,6 +90,7 @@ impl Decoding {
             format,
             layouts: read_layouts(source, format.unwrap_or(Json))?,
             projection,
+            registry: RegistryOptions::read(source, job_folder)?,
             max_inferred_columns: source
                 .optional("max-inferred-columns", parse_count(MAX_COLUMNS))?
                 .unwrap_or(MAX_COLUMNS),
@@ -120,7 +144,7 @@ fn read_layouts(source: &Block, format: PayloadFormat) -> Parsed<Vec<MessageType
             vec![MessageType { schema, wire: Wire::Delimited(None) }]
         }
         (_, None) => Vec::new(),
-        (PayloadFormat::Json | PayloadFormat::CanalJson, Some(schema)) => {
+        (PayloadFormat::Json | PayloadFormat::CanalJson | PayloadFormat::DebeziumJson, Some(schema)) => {
             vec![MessageType::json(schema, JsonDialect::Lenient)]
         }
         // SeaTunnel makes every value a union with null, and its earlier releases none.

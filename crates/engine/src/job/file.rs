@@ -207,6 +207,7 @@ fn connect<'a>(feeds: Vec<Feed>, sinks: impl Iterator<Item = &'a Block>, folder:
     for (index, block) in tables.iter().enumerate() {
         let (options, mut taken) = (TableOptions::read(block, folder)?, Vec::new());
         for mut feed in feeds.iter().cloned() {
+            feed.decoding.registry.add_sink(block, folder)?;
             let mut table = options.clone();
             if let (Broker::Kafka(kafka), None) = (&feed.source.broker, block.member("failure-policy")) {
                 table.failure_policy = kafka.failure_policy.unwrap_or(table.failure_policy);

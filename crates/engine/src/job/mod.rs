@@ -6,6 +6,7 @@ mod decoding;
 mod file;
 mod kafka;
 mod pulsar;
+mod registry;
 mod schema_block;
 mod security;
 mod sink;
@@ -31,6 +32,7 @@ pub use file::{Loaded, load};
 pub use frazil_schema::parse_interval;
 pub use kafka::KafkaOptions;
 pub use pulsar::PulsarOptions;
+pub use registry::RegistryOptions;
 pub use schema_block::print_schema_block;
 pub use sink::{ConsoleOptions, FailurePolicy, MetadataColumn, Sink, TableOptions, parse_table_name};
 pub(crate) use source::Gap;
@@ -43,7 +45,7 @@ pub(crate) use topics::{Naming, Topic, Topics};
 pub use types::{load_schema_file, parse_type};
 pub use units::{parse_listen_address, parse_memory_limit, parse_pause};
 
-use crate::{Error, ErrorKind};
+use crate::{Error, ErrorKind, Tap};
 
 #[derive(Debug, Clone)]
 pub struct Job {
@@ -53,6 +55,8 @@ pub struct Job {
     pub metrics_listen: Option<String>,
     /// Whether it reads its tables' dead letters in place of its topics.
     pub is_replay: bool,
+    /// Where messages go in place of the console.
+    pub tap: Option<Tap>,
     /// Never empty.
     pub feeds: Vec<Feed>,
 }
@@ -76,6 +80,7 @@ impl Job {
             memory_limit: 512 << 20,
             metrics_listen: None,
             is_replay: false,
+            tap: None,
             feeds,
         }
     }

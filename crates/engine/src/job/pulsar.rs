@@ -23,9 +23,11 @@ pub(super) const PULSAR: Vocabulary = Vocabulary {
         "schema", "format", "field_delimiter", "avro_row_nullable", "key.type", "value.type", "schema.directory",
         "little-endian", "columns", "exclude-columns", "max-inferred-columns",
         "auth.plugin-class", "auth.params", "tls.ca-file", "tls.verify-host-name",
+        "schemaRegistryUrl", "schemaRegistryConfig*", "schemaRegistryHttpHeader*", "protobuf_message_name",
+        "ignore-key-schema", "debezium_record_include_schema",
         "tables_configs", "table_path", "parallelism", "plugin_output", "result_table_name",
     ],
-    unsupported: &["schemaRegistry*"],
+    unsupported: &[],
     ignored: &[],
 };
 

@@ -29,9 +29,10 @@ pub(super) const ICEBERG: Vocabulary = Vocabulary {
         "iceberg.table.write-props.*", "iceberg.table-props", "iceberg.table-props.*", "iceberg.write-props",
         "iceberg.write-props.*", "iceberg.table.upsert-mode-enabled", "iceberg.table.primary-keys",
         "iceberg.table.commit-branch", "schema_save_mode", "data_save_mode", "case_sensitive",
+        "schemaRegistryUrl", "schemaRegistryConfig*", "schemaRegistryHttpHeader*",
     ],
     unsupported: &[
-        "iceberg.*", "custom_sql", "schemaRegistry*",
+        "iceberg.*", "custom_sql",
     ],
     ignored: &["parallelism", "multi_table_sink_replica"],
 };

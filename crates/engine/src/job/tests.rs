@@ -117,7 +117,16 @@ fn a_mistake_gives_its_line_and_a_way_out() {
         ("= LATEST", "= SOON", "10: cursor.stop.mode: \"SOON\" is not one of NEVER, LATEST, TIMESTAMP"),
         ("= LATEST", "= timestamp", "10: cursor.stop.mode: TIMESTAMP needs the option cursor.stop.timestamp"),
         ("= LATEST", "=", "10: cursor.stop.mode has no value"),
-        ("topic =", "schemaRegistryUrl =", "5: the option schemaRegistryUrl is not supported yet"),
+        (
+            "topic =",
+            "schemaRegistryUrl = \"registry:8081\", topic =",
+            "5: schemaRegistryUrl: a schema registry's URL must look like http://localhost:8081",
+        ),
+        (
+            "topic =",
+            "schemaRegistryHttpHeaderX-Team = a, topic =",
+            "5: schemaRegistryHttpHeaderX-Team: it needs schemaRegistryUrl beside it",
+        ),
         (
             "30s",
             "30 parsecs",

@@ -35,7 +35,7 @@ use crate::binding::{Binder, Recipe, check_declared_type, check_projection, firs
 use crate::job::FailurePolicy;
 use crate::monitor::TableMonitor;
 use crate::patience::{Backoff, Patience};
-use crate::source::{Reached, ReplaySource, Source};
+use crate::source::{Reached, RegistrySource, ReplaySource, Source};
 use crate::{Error, ErrorKind};
 
 /// An acknowledgement that was lost, or was not yet possible, is made up for this often.
@@ -93,7 +93,8 @@ impl Pipeline {
         Self { source: Arc::new(source), failure_policy: FailurePolicy::DeadLetter, checkpoint_interval, ..self }
     }
 
-    pub async fn run(self) -> Result<Option<Table>, Error> {
+    pub async fn run(mut self) -> Result<Option<Table>, Error> {
+        self.source = RegistrySource::around(self.source, &self.recipe, true);
         let mut table = None;
         let outcome = self.run_sessions(&mut table).await;
         let farewell = async {
@@ -178,8 +179,10 @@ impl Pipeline {
 
     async fn open_table(&self) -> Result<Table, Error> {
         let (source, recipe) = (&*self.source, &self.recipe);
+        let existing = load_for_writing(&self.catalog, &self.table_name).await?;
+        existing.iter().try_for_each(|table| source.recall(table.shape()))?;
         check_projection(source, recipe, self.has_siblings).await?;
-        let mut table = match load_for_writing(&self.catalog, &self.table_name).await? {
+        let mut table = match existing {
             Some(table) if self.source.is_known_to(table.coverage()) => table,
             // Even where the table exists, a topic that cannot be read at all is an error and not a run of dead letters.
             existing => match (existing, first_binder(source, recipe, source.starts_at_beginning()).await?) {
@@ -199,6 +202,7 @@ impl Pipeline {
     }
 
     async fn bind(&self, table: &Table) -> Result<(Binder, Partitioning), Error> {
+        self.source.recall(table.shape())?;
         let mut binder = Binder::new(table.shape().clone(), self.recipe.clone())?;
         let partitioning = Partitioning::settle(&mut binder, &*self.source, &self.recipe, Some(table)).await?;
         Ok((binder, partitioning))

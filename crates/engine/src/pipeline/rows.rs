@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use frazil_codec::{Decoder, Extra, Fault, Parts, Scratch, Setback, Tally, canal_changes};
+use frazil_codec::{Decoder, Extra, Fault, Parts, Scratch, Setback, Tally};
 use frazil_columns::Batch;
 use frazil_table::dead_letters::Cause;
 
@@ -66,6 +66,7 @@ impl RowMaker {
         let (value, decoder): (_, &Decoder) = match (message.content(), work.bindings.decoder(message.schema())) {
             (Content::Value(bytes), Ok(decoder)) => (Some(bytes), decoder),
             (Content::Value(_), Err(cause)) => return Err(Unstored::Bad(cause.clone())),
+            (Content::Refused(_, cause), _) => return Err(Unstored::Bad(cause.clone())),
             (Content::Damaged(_, cause), _) => return Err(Unstored::Bad(cause)),
             (Content::Tombstone, Ok(decoder)) if decoder.format().reads_tombstones() => (None, decoder),
             (Content::Tombstone, Err(cause)) if work.bindings.holds_pairs() => {
@@ -78,17 +79,17 @@ impl RowMaker {
         };
         let key = if decoder.format().reads_key() { message.key(&mut self.key) } else { None };
         let (columns, scratch) = (&self.recipe.metadata_columns, &mut self.scratch);
-        let is_canal = self.recipe.decoding.is_canal();
-        if columns.is_empty() && !is_canal {
+        let has_changes = self.recipe.decoding.has_changes();
+        if columns.is_empty() && !has_changes {
             let tally = decoder.append(Parts { key, value }, &[], may_grow, batch, scratch)?;
             return Ok(count(&[tally], counts));
         }
         let mut extras = self.metadata.values(columns, message, &work.partition);
-        let Some(event) = value.filter(|_| is_canal) else {
+        let Some(event) = value.filter(|_| has_changes) else {
             let tally = decoder.append(Parts { key, value }, &extras, may_grow, batch, scratch)?;
             return Ok(count(&[tally], counts));
         };
-        let (changes, rows_before) = (canal_changes(event).map_err(Setback::Fault)?, batch.rows());
+        let (changes, rows_before) = (self.recipe.decoding.changes(event).map_err(Setback::Fault)?, batch.rows());
         let tallies = changes.iter().map(|change| {
             extras[columns.len()] = Extra::Text(change.kind);
             decoder.append(Parts { key, value: Some(&change.row) }, &extras, may_grow, batch, scratch)

@@ -204,6 +204,7 @@ impl Worker {
         let (value, is_whole) = match message.content() {
             Content::Value(bytes) => (Some(bytes.to_vec()), true),
             Content::Damaged(bytes, _) => (Some(bytes.to_vec()), false),
+            Content::Refused(bytes, _) => (bytes.map(<[u8]>::to_vec), true),
             Content::Tombstone => (None, true),
         };
         let mut letter = DeadLetter {
@@ -212,7 +213,7 @@ impl Worker {
             envelope: message.envelope(),
             value,
             is_whole,
-            schema_version: message.schema(),
+            schema_version: message.schema_version(),
             cause,
             failed_at_micros: SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default().as_micros() as i64,
             commit_id: work.commit.id,

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use frazil_pulsar::raw::{ReceiveBudget, StoredSchema};
+use frazil_pulsar::raw::ReceiveBudget;
 
 use super::kafka::{self, KafkaSource};
 use super::pulsar::{self, PulsarSource};
@@ -59,14 +59,6 @@ impl Cluster {
     pub fn warn_of_outage(&self, error: &Error) {
         if let Self::Pulsar(cluster) = self {
             cluster.warn_of_outage(error);
-        }
-    }
-
-    /// In the broker's own store, which only Pulsar has.
-    pub async fn latest_schema(&self, topic: &str) -> Result<Option<StoredSchema>, Error> {
-        match self {
-            Self::Pulsar(cluster) => cluster.latest_schema(topic).await,
-            Self::Kafka(_) => Ok(None),
         }
     }
 

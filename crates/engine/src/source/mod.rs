@@ -3,6 +3,7 @@
 mod cluster;
 mod kafka;
 mod pulsar;
+mod registry;
 mod replay;
 mod shared;
 mod stretch;
@@ -13,8 +14,12 @@ use std::sync::Arc;
 use async_trait::async_trait;
 pub(crate) use cluster::{Cluster, Listing, partitions_of};
 use frazil_codec::is_json_object;
+use frazil_columns::Shape;
+use frazil_pulsar::raw::StoredSchema;
 use frazil_table::dead_letters::{Cause, DeadLetter, Envelope};
 use frazil_table::{Advance, ByPartition, Commit, Coverage, PartitionKey, Position};
+pub(crate) use registry::RegistrySource;
+pub use registry::needs_registry;
 pub(crate) use replay::ReplaySource;
 pub(crate) use shared::Terms;
 use tokio::sync::mpsc;
@@ -55,6 +60,21 @@ pub(crate) trait Source: Send + Sync {
 
     /// The inner error says why messages of this schema cannot be decoded.
     async fn schema(&self, topic: &str, key: SchemaKey) -> Result<Result<WriterSchema, String>, Error>;
+
+    /// A schema as the broker keeps it, if it keeps any.
+    async fn stored_schema(&self, _topic: &str, _key: SchemaKey) -> Result<Option<StoredSchema>, Error> {
+        Ok(None)
+    }
+
+    /// Those that the topic has had before the one with this number.
+    async fn earlier_schemas(&self, _topic: &str, latest: i64) -> Result<Vec<SchemaKey>, Error> {
+        Ok((0..latest).map(Some).collect())
+    }
+
+    /// Tells the source what a table remembers of its schemas.
+    fn recall(&self, _shape: &Shape) -> Result<(), Error> {
+        Ok(())
+    }
 
     /// Some payloads that name this schema, from a place in a partition or else from the topic's beginning.
     async fn sample(
@@ -161,6 +181,16 @@ pub(crate) trait Message {
 
     fn schema(&self) -> SchemaKey;
 
+    /// For people, and for reading a dead letter again.
+    fn schema_version(&self) -> Option<i64> {
+        self.schema()
+    }
+
+    /// Its schema's id in a registry, where the broker carries that.
+    fn schema_id(&self) -> Option<&[u8]> {
+        None
+    }
+
     /// As the broker's own tools write it.
     fn position(&self) -> String;
 
@@ -181,4 +211,6 @@ pub(crate) enum Content<'a> {
     Tombstone,
     /// The value cannot be had. These are the bytes that there are.
     Damaged(&'a [u8], Cause),
+    /// It is whole, but there is no schema to read it by.
+    Refused(Option<&'a [u8]>, &'a Cause),
 }

@@ -7,6 +7,7 @@ use std::collections::{BTreeMap, HashSet};
 use std::sync::{Arc, Mutex};
 
 use async_trait::async_trait;
+use frazil_pulsar::raw::StoredSchema;
 use frazil_table::dead_letters::{self, DeadLetter, Envelope, Replay};
 use frazil_table::{Advance, ByPartition, Catalog, Commit, Coverage, PartitionKey, Position, Table, TableName};
 use futures::TryStreamExt;
@@ -94,6 +95,10 @@ impl Source for ReplaySource {
 
     async fn schema(&self, topic: &str, key: SchemaKey) -> Result<Result<WriterSchema, String>, Error> {
         self.origin.schema(topic, key).await
+    }
+
+    async fn stored_schema(&self, topic: &str, key: SchemaKey) -> Result<Option<StoredSchema>, Error> {
+        self.origin.stored_schema(topic, key).await
     }
 
     async fn sample(&self, _: &str, _: SchemaKey, _: Option<(&PartitionKey, Position)>) -> Result<Vec<Vec<u8>>, Error> {
@@ -210,6 +215,10 @@ impl Message for Again {
 
     fn schema(&self) -> SchemaKey {
         self.letter.schema_version
+    }
+
+    fn schema_id(&self) -> Option<&[u8]> {
+        self.letter.envelope.schema_id.as_deref()
     }
 
     fn position(&self) -> String {

@@ -8,7 +8,7 @@ use frazil_engine::{Error, ErrorKind};
 use frazil_schema::ByteOrder;
 use frazil_schema::pulsar::Overrides;
 
-use super::SecurityFlags;
+use super::{FramingFlags, SecurityFlags};
 use crate::rows::Reading;
 
 #[derive(Debug, Args)]
@@ -48,7 +48,7 @@ impl Types {
 
 #[derive(Debug, Args)]
 pub struct Produce {
-    /// pulsar://HOST:6650/TOPIC, or pulsar://HOST:6650/TENANT/NAMESPACE/TOPIC
+    /// pulsar://HOST:6650/TOPIC, pulsar://HOST:6650/TENANT/NAMESPACE/TOPIC or kafka://HOST:9092/TOPIC
     pub url: String,
     /// JSON Lines or CSV. Nothing is sent unless every row fits [default: standard input]
     pub file: Option<PathBuf>,
@@ -57,6 +57,9 @@ pub struct Produce {
     /// Use this field's value as each message's key
     #[arg(long, value_name = "FIELD", conflicts_with = "key_type")]
     pub key: Option<String>,
+    /// On Kafka, put the schema's id in a header, and not before the data
+    #[arg(long, requires = "schema_registry")]
+    pub schema_id_in_header: bool,
     /// Send the rows that fit, and name the others
     #[arg(long)]
     pub skip_bad_rows: bool,
@@ -67,11 +70,13 @@ pub struct Produce {
     pub json: bool,
     #[command(flatten)]
     pub security: SecurityFlags,
+    #[command(flatten)]
+    pub registry: FramingFlags,
 }
 
 #[derive(Debug, Args)]
 pub struct Consume {
-    /// pulsar://HOST:6650/TOPIC, or pulsar://HOST:6650/TENANT/NAMESPACE/TOPIC
+    /// pulsar://HOST:6650/TOPIC, pulsar://HOST:6650/TENANT/NAMESPACE/TOPIC or kafka://HOST:9092/TOPIC
     pub url: String,
     /// Keep printing new messages until interrupted
     #[arg(long)]
@@ -86,4 +91,6 @@ pub struct Consume {
     pub types: Types,
     #[command(flatten)]
     pub security: SecurityFlags,
+    #[command(flatten)]
+    pub registry: FramingFlags,
 }

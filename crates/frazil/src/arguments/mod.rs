@@ -1,6 +1,7 @@
 //! The commands and their flags. These are a public interface: add to them, but change nothing.
 
 mod catalog;
+mod framing;
 mod kafka;
 mod maintain;
 mod messages;
@@ -20,8 +21,10 @@ pub use maintain::Maintain;
 pub use messages::{Consume, Produce, Types};
 pub use schema::{CheckSchema, SchemaCommand};
 pub use serve::Serve;
+pub use sync::DISCOVERY_INTERVAL;
 
 use self::catalog::CatalogFlags;
+use self::framing::FramingFlags;
 use self::kafka::KafkaFlags;
 use self::registry::{AccountCommand, RegistryCommand};
 use self::security::SecurityFlags;

@@ -10,10 +10,10 @@ use frazil_engine::{Error, ErrorKind};
 use frazil_table::TableName;
 use frazil_table::partition::Term;
 
-use super::{CatalogFlags, Gaps, SecurityFlags, Types};
+use super::{CatalogFlags, FramingFlags, Gaps, SecurityFlags, Types};
 
 /// How often `--follow` looks for new partitions.
-const DISCOVERY_INTERVAL: Duration = Duration::from_secs(5);
+pub const DISCOVERY_INTERVAL: Duration = Duration::from_secs(5);
 
 #[derive(Debug, Args)]
 pub struct Sync {
@@ -84,6 +84,8 @@ pub struct Sync {
     pub json: bool,
     #[command(flatten)]
     security: SecurityFlags,
+    #[command(flatten)]
+    registry: FramingFlags,
 }
 
 #[derive(Debug, Clone, Copy, ValueEnum)]
@@ -130,6 +132,7 @@ impl Sync {
 
         let mut feed = Feed::from_url(&self.url, Sink::Table(table.into()))?;
         feed.decoding.types = self.types.load()?;
+        feed.decoding.registry = self.registry.load()?;
         feed.decoding.projection = job::projection_of(self.columns.clone(), self.exclude_columns.clone())
             .map_err(|why| ErrorKind::Usage.because(format_args!("--columns: {why}")))?;
         let source = &mut feed.source;

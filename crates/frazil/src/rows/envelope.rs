@@ -6,7 +6,6 @@ use base64::Engine;
 use base64::engine::general_purpose::STANDARD as BASE64;
 use chrono::{DateTime, SecondsFormat, Utc};
 use frazil_codec::{Fault, FaultKind};
-use frazil_pulsar::Message;
 use frazil_schema::Value;
 use serde_json::json;
 
@@ -17,13 +16,15 @@ pub const BASE64_PAYLOAD: &str = "__base64";
 pub const KEY: &str = "__key";
 const BASE64_KEY: &str = "__key_base64";
 pub const PROPERTIES: &str = "__properties";
+/// Kafka's headers as pairs of a name and base64.
+pub const HEADERS: &str = "__headers_base64";
 pub const EVENT_TIME: &str = "__event_time";
 pub const SCHEMA_VERSION: &str = "__schema_version";
 
 /// The last five are the broker's to decide, so `produce` passes over them.
 #[rustfmt::skip]
-pub const MEMBERS: [&str; 13] = [
-    VALUE, TEXT, BASE64_PAYLOAD, KEY, BASE64_KEY, PROPERTIES, EVENT_TIME, SCHEMA_VERSION,
+pub const MEMBERS: [&str; 14] = [
+    VALUE, TEXT, BASE64_PAYLOAD, KEY, BASE64_KEY, PROPERTIES, HEADERS, EVENT_TIME, SCHEMA_VERSION,
     "__topic", "__partition", "__position", "__publish_time", "__producer",
 ];
 
@@ -33,10 +34,29 @@ pub enum Key {
     Bytes(Vec<u8>),
 }
 
+impl Key {
+    pub fn of_bytes(key: Vec<u8>) -> Self {
+        match str::from_utf8(&key) {
+            Ok(text) if !text.contains(char::is_control) => Self::Text(text.to_owned()),
+            _ => Self::Bytes(key),
+        }
+    }
+
+    pub fn into_bytes(self) -> Vec<u8> {
+        match self {
+            Self::Text(text) => text.into(),
+            Self::Bytes(bytes) => bytes,
+        }
+    }
+}
+
+pub type Header = (String, Option<Vec<u8>>);
+
 #[derive(Debug, Default)]
 pub struct Envelope {
     pub key: Option<Key>,
     pub properties: BTreeMap<String, String>,
+    pub headers: Vec<Header>,
     pub event_time: Option<DateTime<Utc>>,
     pub schema_version: Option<i64>,
     /// In place of a value.
@@ -86,6 +106,18 @@ impl Envelope {
                     if let Value::Map(entries) = properties { entries.iter().map(text_of).collect() } else { None };
                 self.properties = texts.ok_or_else(|| expected("an object of strings"))?;
             }
+            (HEADERS, headers) => {
+                let header = |pair: &Value| match pair {
+                    Value::List(pair) => match &pair[..] {
+                        [Value::String(name), Value::String(text)] => Some((name.clone(), Some(bytes(text).ok()?))),
+                        [Value::String(name), Value::Null] => Some((name.clone(), None)),
+                        _ => None,
+                    },
+                    _ => None,
+                };
+                let pairs = if let Value::List(pairs) = headers { pairs.iter().map(header).collect() } else { None };
+                self.headers = pairs.ok_or_else(|| expected("a list of pairs, each a name and base64"))?;
+            }
             (EVENT_TIME, time) => {
                 let time = time
                     .as_i64()
@@ -119,24 +151,50 @@ pub fn scalar_text(value: &Value) -> Option<String> {
 
 pub type Member = (&'static str, serde_json::Value);
 
-pub fn key_of<T>(message: &Message<T>) -> Member {
-    match message.key_bytes().map(String::from_utf8) {
-        Some(Ok(text)) if !message.has_binary_key() => (KEY, text.into()),
-        Some(key) => (BASE64_KEY, BASE64.encode(key.map_or_else(|error| error.into_bytes(), Vec::from)).into()),
+pub fn key_member(key: Option<Key>) -> Member {
+    match key {
+        Some(Key::Text(text)) => (KEY, text.into()),
+        Some(Key::Bytes(bytes)) => (BASE64_KEY, BASE64.encode(bytes).into()),
         None => (KEY, serde_json::Value::Null),
     }
 }
 
-pub fn metadata_of<T>(message: &Message<T>, topic: &str) -> [Member; 8] {
-    let iso = |time: DateTime<Utc>| time.to_rfc3339_opts(SecondsFormat::Millis, true);
-    [
-        (PROPERTIES, json!(message.properties())),
-        (EVENT_TIME, message.event_time().map(iso).into()),
-        ("__publish_time", iso(message.publish_time()).into()),
-        ("__topic", topic.into()),
-        ("__partition", message.id().partition().into()),
-        ("__position", message.id().to_string().into()),
-        ("__producer", message.producer_name().into()),
-        (SCHEMA_VERSION, message.schema_version().into()),
-    ]
+pub struct Metadata<'a> {
+    pub headers: Vec<Header>,
+    pub event_time: Option<DateTime<Utc>>,
+    pub publish_time: Option<DateTime<Utc>>,
+    pub topic: &'a str,
+    pub partition: Option<u32>,
+    pub position: String,
+    pub producer: Option<String>,
+    pub schema_version: Option<i64>,
+}
+
+impl Metadata<'_> {
+    pub fn members(self) -> [Member; 8] {
+        let iso = |time: DateTime<Utc>| time.to_rfc3339_opts(SecondsFormat::Millis, true);
+        [
+            headers_member(&self.headers),
+            (EVENT_TIME, self.event_time.map(iso).into()),
+            ("__publish_time", self.publish_time.map(iso).into()),
+            ("__topic", self.topic.into()),
+            ("__partition", self.partition.into()),
+            ("__position", self.position.into()),
+            ("__producer", self.producer.into()),
+            (SCHEMA_VERSION, self.schema_version.into()),
+        ]
+    }
+}
+
+/// As properties, unless an object of strings would lose something.
+fn headers_member(headers: &[Header]) -> Member {
+    let texts = headers.iter().filter_map(|(name, value)| Some((name, str::from_utf8(value.as_ref()?).ok()?)));
+    let properties: BTreeMap<_, _> = texts.collect();
+    if properties.len() == headers.len() {
+        return (PROPERTIES, json!(properties));
+    }
+    (
+        HEADERS,
+        headers.iter().map(|(name, value)| json!([name, value.as_ref().map(|bytes| BASE64.encode(bytes))])).collect(),
+    )
 }

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use frazil_pulsar::raw::{Client, ReceiveBudget, Refusal, StoredSchema, TopicName, unique_name};
+use frazil_pulsar::raw::{Client, ReceiveBudget, Refusal, TopicName, unique_name};
 use futures::{StreamExt, TryStreamExt};
 use tokio::sync::Semaphore;
 
@@ -62,10 +62,6 @@ impl Cluster {
 
     pub fn warn_of_outage(&self, error: &Error) {
         self.outage.give(error);
-    }
-
-    pub async fn latest_schema(&self, topic: &str) -> Result<Option<StoredSchema>, Error> {
-        Ok(self.client.schema(&topic.parse()?, None).await?)
     }
 
     pub async fn risks(&self, topics: &BTreeSet<Topic>) -> Vec<String> {

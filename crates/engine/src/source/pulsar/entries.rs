@@ -109,6 +109,10 @@ impl Message for Unpacked<'_> {
         self.message.entry.schema_version()
     }
 
+    fn schema_id(&self) -> Option<&[u8]> {
+        self.message.entry.schema_id()
+    }
+
     fn position(&self) -> String {
         let entry = position_of(self.log, self.message.entry.id);
         self.message.batch_index.map_or_else(|| entry.to_string(), |index| format!("{entry}:{index}"))

@@ -20,7 +20,7 @@ use std::sync::{Arc, Mutex};
 
 use async_trait::async_trait;
 pub(super) use cluster::Cluster;
-use frazil_pulsar::raw::{EntryId, TopicName};
+use frazil_pulsar::raw::{EntryId, StoredSchema, TopicName};
 use frazil_table::{Advance, ByPartition, Coverage, Cut, Origin, PartitionKey, Position};
 use futures::future::{join_all, try_join_all};
 use tokio::sync::mpsc;
@@ -30,7 +30,9 @@ use self::claim::Claim;
 use self::entries::entry_at;
 use self::partition::Partition;
 use self::search::Found;
-use super::{Delivery, Listing, Reached, SAMPLE_MESSAGES, SAMPLED_PARTITIONS, SchemaKey, Source, partitions_of};
+use super::{
+    Delivery, Listing, Messages, Reached, SAMPLE_MESSAGES, SAMPLED_PARTITIONS, SchemaKey, Source, partitions_of,
+};
 use crate::binding::WriterSchema;
 use crate::job::{self, Gap, Start};
 use crate::{Error, ErrorKind, locked};
@@ -243,11 +245,21 @@ impl Source for PulsarSource {
     }
 
     async fn schema(&self, topic: &str, key: SchemaKey) -> Result<Result<WriterSchema, String>, Error> {
-        let stored = self.shared.cluster.client.schema(&self.topic(topic)?.name, key).await?;
+        let stored = self.stored_schema(topic, key).await?;
         if let (None, Some(version), false) = (&stored, key, self.shared.decoding.is_declared()) {
             return Ok(Err(format!("the broker does not have schema version {version} of {topic}")));
         }
         Ok(WriterSchema::of(&self.shared.decoding, format!("{}/{topic}", self.shared.options.source_id), stored))
+    }
+
+    async fn stored_schema(&self, topic: &str, key: SchemaKey) -> Result<Option<StoredSchema>, Error> {
+        Ok(self.shared.cluster.client.schema(&self.topic(topic)?.name, key).await?)
+    }
+
+    async fn first_messages(&self, topic: &str) -> Result<Vec<Box<dyn Messages>>, Error> {
+        let partitions = self.topic(topic)?.partitions;
+        let firsts = try_join_all(partitions.iter().take(SAMPLED_PARTITIONS).map(|partition| partition.first_entry()));
+        Ok(firsts.await?.into_iter().map(|entries| Box::new(entries) as _).collect())
     }
 
     async fn sample(

@@ -120,6 +120,21 @@ impl Partition {
         Ok(Found::End(scan.last))
     }
 
+    /// With its chunks joined. Empty if there is none.
+    pub async fn first_entry(&self) -> Result<Entries, Error> {
+        let _turn = self.shared.cluster.probes.acquire().await;
+        let max_message_bytes = self.shared.options.max_message_bytes;
+        let mut joiner = ChunkJoiner::resume(ChunkState::default(), max_message_bytes);
+        let (mut scan, mut entries) = (Scan::open(self, EntryId::EARLIEST, SCAN_WINDOW).await?, Vec::new());
+        while entries.is_empty()
+            && let Some(entry) = scan.next().await?
+        {
+            // It is kept while other partitions are looked into, and must not stand in their way.
+            joiner.push(entry.uncharged(), &mut entries);
+        }
+        Ok(Entries { entries, log: 0, max_message_bytes, only: None })
+    }
+
     /// Adds payloads of one schema until there are `most`, give or take a batch.
     pub async fn sample(
         &self,

@@ -1,18 +1,19 @@
 //! `frazil produce`.
 
+mod broker;
+mod registry;
 mod target;
 
 use std::io::{self, BufRead, IsTerminal};
 
-use frazil_codec::{Fault, FaultKind, Written};
+use frazil_codec::{Fault, FaultKind};
 use frazil_engine::{Error, ErrorKind};
-use frazil_pulsar::raw::parse_topic_url;
-use frazil_pulsar::{Client, Producer, Schema};
+use frazil_schema::external::Frame;
 use serde_json::json;
 
-use self::target::{Encoded, Target, Versions};
+use self::broker::{Broker, Producer};
+use self::target::{Target, Versions};
 use crate::arguments::Produce;
-use crate::rows::envelope::Key;
 use crate::rows::{Input, Row, Rows, Speller, takes_arrays};
 use crate::show::counted;
 use crate::terminal::print;
@@ -21,8 +22,7 @@ use crate::terminal::print;
 const NAMED_MISFITS: usize = 20;
 
 pub async fn produce(options: &Produce) -> Result<(), Error> {
-    let (url, topic) = parse_topic_url(&options.url).map_err(|error| ErrorKind::Usage.because(error))?;
-    let types = options.types.load()?;
+    let (types, registry) = (options.types.load()?, options.registry.load()?);
     let path = options.file.as_deref().filter(|path| path.as_os_str() != "-");
     let source = path.map_or("standard input".to_owned(), |path| path.display().to_string());
     let unreadable = |why| ErrorKind::Failed.because(format_args!("cannot read {source}: {why}"));
@@ -30,8 +30,7 @@ pub async fn produce(options: &Produce) -> Result<(), Error> {
         .map(|path| Input::file(path, options.reading.format, options.reading.encoding).map_err(unreadable))
         .transpose()?;
 
-    let client = Client::connect_with(&url.to_string(), options.security.load(&url)?).await?;
-    let target = Target::find(&client, &topic, types, options.key.as_deref()).await?;
+    let target = Target::find(Broker::connect(options).await?, options, types, registry).await?;
     if file.is_none() && io::stdin().is_terminal() {
         tracing::info!("type one JSON value on each line, and end with Ctrl-D");
     }
@@ -39,9 +38,9 @@ pub async fn produce(options: &Produce) -> Result<(), Error> {
         || Input::standard(options.reading.format, options.reading.encoding, takes_arrays(target.format.schema()));
     let input = file.map_or_else(from_stdin, Ok).map_err(unreadable)?;
 
-    let (topic, versions) = (topic.to_string(), Versions::new());
+    let (topic, versions) = (target.broker.destination(), Versions::new());
     let mut run =
-        Run { options, source: &source, client, topic, target: &target, versions, producer: None, sent: 0, skipped: 0 };
+        Run { options, source: &source, topic, target: &target, versions, producer: None, sent: 0, skipped: 0 };
     let outcome = match input {
         Input::Lines(lines) => run.send_lines(lines).await,
         Input::Whole(text, format) => {
@@ -55,12 +54,11 @@ pub async fn produce(options: &Produce) -> Result<(), Error> {
 struct Run<'a> {
     options: &'a Produce,
     source: &'a str,
-    client: Client,
     topic: String,
     target: &'a Target,
     versions: Versions,
     /// Made last, so that a file that is refused leaves no topic and no schema behind.
-    producer: Option<Producer<(Vec<u8>, Written)>>,
+    producer: Option<(Producer, [Option<Frame>; 2])>,
     sent: u64,
     skipped: u64,
 }
@@ -116,32 +114,24 @@ impl Run<'_> {
         Ok(())
     }
 
-    async fn open(&mut self) -> Result<&Producer<(Vec<u8>, Written)>, Error> {
-        let producer = match self.producer.take() {
-            Some(producer) => producer,
-            None => {
-                // An outage is waited out. Giving up on some messages and going on with others would leave a gap.
-                let options = self.client.producer(&self.topic, Schema::written(self.target.info.clone()));
-                options.send_timeout(None).create().await?
-            }
-        };
-        Ok(self.producer.insert(producer))
+    async fn open(&mut self) -> Result<(), Error> {
+        if self.producer.is_none() {
+            self.producer = Some(self.target.open().await?);
+        }
+        Ok(())
     }
 
     async fn send_row(&mut self, row: &Row<'_>, speller: &Speller) -> Result<(), Error> {
-        let Encoded { message, envelope } = match self.target.encode(row, speller, &mut self.versions).await? {
+        let encoded = match self.target.encode(row, speller, &mut self.versions).await? {
             Ok(encoded) => encoded,
             Err(fault) => return self.refuse(row.line, &fault),
         };
-        let mut message = self.open().await?.message(message).schema_version(envelope.schema_version);
-        message = match envelope.key {
-            Some(Key::Text(key)) => message.key(key),
-            Some(Key::Bytes(key)) => message.key_bytes(key),
-            None => message,
-        };
-        message = envelope.properties.into_iter().fold(message, |message, (name, text)| message.property(name, text));
-        message = envelope.event_time.into_iter().fold(message, |message, time| message.event_time(time));
-        message.enqueue().await?;
+        self.open().await?;
+        if let Some((producer, [key, value])) = &self.producer {
+            let version = encoded.envelope.schema_version.and_then(|version| self.versions.get(&version)?.as_ref());
+            let value = version.map_or(value, |version| &version.frame);
+            producer.send(encoded, [key.as_ref(), value.as_ref()]).await?;
+        }
         self.sent += 1;
         Ok(())
     }
@@ -162,7 +152,7 @@ impl Run<'_> {
 
     async fn finish(self, outcome: Result<(), Error>) -> Result<(), Error> {
         let sent = counted(self.sent, "message");
-        if let Some(producer) = self.producer {
+        if let Some((producer, _)) = self.producer {
             let unsure = |error| ErrorKind::Failed.because(format_args!("of {sent}, only some may be stored: {error}"));
             producer.close().await.map_err(unsure)?;
         }

@@ -3,22 +3,26 @@
 use std::collections::hash_map::{Entry, HashMap};
 
 use frazil_codec::{Fault, FaultKind, Format, Origin, Parts, Scratch, Written};
+use frazil_engine::job::RegistryOptions;
 use frazil_engine::{Error, ErrorKind};
-use frazil_pulsar::raw::{Refusal, TopicName};
-use frazil_pulsar::{Client, KeyValueEncoding, SchemaInfo, SchemaType};
+use frazil_pulsar::{KeyValueEncoding, SchemaInfo, SchemaType};
+use frazil_schema::external::Frame;
 use frazil_schema::pulsar::Overrides;
 use frazil_schema::{JsonDialect, MessageType, Schema, Type, Value, suggestion};
 use serde_json::value::RawValue;
 
+use super::broker::{Broker, Producer};
+use super::registry::Framing;
+use crate::arguments::Produce;
 use crate::rows::envelope::{self, Envelope, Key, looks_like_one, scalar_text};
 use crate::rows::{Content, Row, Speller};
 
 pub struct Target {
-    client: Client,
-    topic: TopicName,
+    pub broker: Broker,
+    framing: Option<Framing>,
     types: Overrides,
     /// What the producer registers.
-    pub info: SchemaInfo,
+    info: SchemaInfo,
     pub format: Format,
     /// The topic has no schema and no type is given, so JSON is sent as it stands.
     is_schemaless: bool,
@@ -28,7 +32,13 @@ pub struct Target {
 }
 
 /// The topic's schema versions that rows have named. None for one that it lacks.
-pub type Versions = HashMap<i64, Option<Format>>;
+pub type Versions = HashMap<i64, Option<Version>>;
+
+pub struct Version {
+    format: Format,
+    /// The value's, if the version is a registry's.
+    pub frame: Option<Frame>,
+}
 
 pub struct Encoded {
     pub message: (Vec<u8>, Written),
@@ -37,22 +47,23 @@ pub struct Encoded {
 }
 
 impl Target {
-    /// Changes nothing on the broker.
+    /// Changes nothing on the broker or in the registry.
     pub async fn find(
-        client: &Client,
-        topic: &TopicName,
+        broker: Broker,
+        options: &Produce,
         types: Overrides,
-        key_field: Option<&str>,
+        registry: RegistryOptions,
     ) -> Result<Self, Error> {
-        if types.value.is_none()
-            && let Err(error) = client.raw().partition_count(&topic.with_partition(None)).await
-            && error.refusal() == Some(Refusal::NotFound)
-        {
+        let (topic, lacks_topic) = (broker.destination(), types.value.is_none() && broker.lacks_topic().await);
+        let stored = if lacks_topic { None } else { broker.schema(None).await? };
+        let stored = stored.filter(|info| info.kind != SchemaType::Bytes);
+        let framing = Framing::find(&broker, stored.as_ref(), &types, registry, options.schema_id_in_header).await?;
+        if lacks_topic && framing.is_none() {
             return Err(ErrorKind::Failed.because(format_args!(
                 "the topic {topic} does not exist; to make it, give --schema FILE or --type TYPE (json for no schema)"
             )));
         }
-        let latest = client.schema(&topic.to_string(), None).await?.filter(|info| info.kind != SchemaType::Bytes);
+        let latest = framing.as_ref().map(Framing::latest).or(stored);
         let unusable = |error| ErrorKind::Failed.because(format_args!("the schema of {topic} cannot be used: {error}"));
         let is_schemaless = latest.is_none() && types.value.is_none() && types.key.is_none();
         let message = match is_schemaless {
@@ -60,7 +71,7 @@ impl Target {
             false => types.message_type(latest.as_ref()).map_err(unusable)?,
         };
         let format = Format::new(message.clone()).map_err(unusable)?;
-        let (info, guard) = match (own_schema(&types, latest.as_ref()), latest) {
+        let (info, guard) = match (own_schema(&types, latest.as_ref()).filter(|_| framing.is_none()), latest) {
             (Some(info), _) => (info, None),
             (None, None) => (SchemaInfo::new(SchemaType::Bytes, ""), None),
             (None, Some(latest)) => {
@@ -74,12 +85,25 @@ impl Target {
                 (latest, theirs.and_then(Format::new).ok().filter(|_| types.value.is_some() || types.key.is_some()))
             }
         };
-        let (client, topic, key_field) = (client.clone(), topic.with_partition(None), key_field.map(str::to_owned));
-        let target = Self { client, topic, types, info, format, is_schemaless, guard, key_field };
+        let key_field = options.key.clone();
+        let target = Self { broker, framing, types, info, format, is_schemaless, guard, key_field };
         target.check_key_field().map(|()| target)
     }
 
+    /// Registers the schema. Also gives the frames of keys and of values.
+    pub async fn open(&self) -> Result<(Producer, [Option<Frame>; 2]), Error> {
+        let (info, frames) = match &self.framing {
+            Some(framing) => framing.register().await?,
+            None => (self.info.clone(), [None, None]),
+        };
+        Ok((self.broker.producer(info).await?, frames))
+    }
+
     fn check_key_field(&self) -> Result<(), Error> {
+        if self.key_field.is_some() && self.framing.is_some() && self.format.reads_key() {
+            return Err(ErrorKind::Usage
+                .because(r#"--key: the topic's keys have a schema, so write each row as {"key": ..., "value": ...}"#));
+        }
         let (Some(path), Type::Record(id)) = (&self.key_field, self.format.schema().root.present()) else {
             return Ok(());
         };
@@ -131,11 +155,18 @@ impl Target {
 
     async fn version<'v>(&self, version: i64, versions: &'v mut Versions) -> Result<Option<&'v Format>, Error> {
         if let Entry::Vacant(unknown) = versions.entry(version) {
-            let info =
-                if version < 0 { None } else { self.client.schema(&self.topic.to_string(), Some(version)).await? };
-            unknown.insert(info.and_then(|info| self.types.message_type(Some(&info)).and_then(Format::new).ok()));
+            let found = match &self.framing {
+                Some(framing) if self.broker.is_kafka() => {
+                    framing.version(version).await?.map(|(info, frame)| (info, Some(frame)))
+                }
+                None if version >= 0 => self.broker.schema(Some(version)).await?.map(|info| (info, None)),
+                // Pulsar's number is only its placeholder's.
+                _ => None,
+            };
+            let format_of = |info| self.types.message_type(Some(&info)).and_then(Format::new).ok();
+            unknown.insert(found.and_then(|(info, frame)| Some(Version { format: format_of(info)?, frame })));
         }
-        Ok(versions.get(&version).and_then(Option::as_ref))
+        Ok(versions.get(&version).and_then(Option::as_ref).map(|version| &version.format))
     }
 
     fn finish(
@@ -164,18 +195,20 @@ impl Target {
         if self.info.kind != SchemaType::KeyValue
             && let Some(key) = written.key.take().flatten()
         {
-            envelope.key = Some(match str::from_utf8(&key) {
-                Ok(text) if !text.contains(char::is_control) => Key::Text(text.to_owned()),
-                _ => Key::Bytes(key),
-            });
+            envelope.key = Some(Key::of_bytes(key));
+        }
+        if !envelope.headers.is_empty() && !self.broker.is_kafka() {
+            return Err(FaultKind::WrongType.because("Pulsar has only properties of text").in_field(envelope::HEADERS));
         }
         let key_size = match (&envelope.key, &written.key) {
             (Some(Key::Text(text)), _) => text.len(),
             (Some(Key::Bytes(key)), _) | (_, Some(Some(key))) => key.len().div_ceil(3) * 4,
             _ => 0,
         };
-        let properties_size: usize = envelope.properties.iter().map(|(name, text)| name.len() + text.len() + 16).sum();
-        let (size, limit) = (payload.len() + key_size + properties_size + 32, self.client.max_message_bytes());
+        let headers = envelope.headers.iter().map(|(name, value)| name.len() + value.as_ref().map_or(0, Vec::len));
+        let properties = envelope.properties.iter().map(|(name, text)| name.len() + text.len());
+        let properties_size: usize = properties.chain(headers).map(|size| size + 16).sum();
+        let (size, limit) = (payload.len() + key_size + properties_size + 32, self.broker.max_message_bytes());
         if size > limit {
             return Err(
                 FaultKind::Limit.because(format_args!("the message has {size} bytes, and the broker takes {limit}"))

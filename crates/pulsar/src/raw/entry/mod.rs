@@ -148,6 +148,11 @@ impl Entry {
         self.metadata.schema_id.as_deref()
     }
 
+    /// It no longer counts against the receive budget.
+    pub fn uncharged(self) -> Self {
+        Self { charge: None, ..self }
+    }
+
     pub fn has_bad_checksum(&self) -> bool {
         self.damage == Some(Damage::Checksum)
     }
