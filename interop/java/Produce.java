@@ -31,6 +31,7 @@ public final class Produce {
                     String topic = request.get("topic").asText();
                     if (request.has("action")) Samples.run(client, request.get("action").asText(), request.get("name").asText(), topic);
                     else if (request.has("relay")) relay(client, request);
+                    else if (request.has("external")) External.run(client, request);
                     else if (request.has("pojo")) sendPojo(client, request);
                     else sendBytes(client, request);
                     System.out.println("ok");

@@ -12,7 +12,7 @@ from support.samples import SAMPLES
 from support.wire import RawProducer
 
 
-def test_the_library_between_java_and_python(broker, java, python_client):
+def test_the_library_between_java_and_python(broker, java, python_client, registry):
     # Here the broker holds each client's schemas against the other's.
     broker.admin("PUT", "namespaces/public/strict", {"schema_compatibility_strategy": "FULL"})
     topic = "public/strict/t"
@@ -31,6 +31,7 @@ def test_the_library_between_java_and_python(broker, java, python_client):
     raw.close()
 
     settings = {"PULSAR_URL": broker.url, "PULSAR_ADMIN_URL": broker.admin_url, "TOPIC_PREFIX": topic}
+    settings["SCHEMA_REGISTRY_URL"] = registry.url
     command = ["cargo", "test", "--locked", "--workspace", "--test", "broker", "--", "--ignored"]
     subprocess.run(command, env=os.environ | settings, cwd=INTEROP.parent, check=True)
 

@@ -89,7 +89,7 @@ pub(crate) trait Source: Send + Sync {
         false
     }
 
-    /// Where messages have frames: the oldest of a few partitions, without tombstones.
+    /// The oldest messages of a few partitions. Tombstones may be left out.
     async fn first_messages(&self, _topic: &str) -> Result<Vec<Box<dyn Messages>>, Error> {
         Ok(Vec::new())
     }

@@ -3,6 +3,7 @@
 
 mod consuming;
 mod evolution;
+mod external;
 mod other_clients;
 mod producing;
 

@@ -70,7 +70,7 @@ impl Draft {
             "minContains" | "maxContains" => (Assertion, Of2019, is_count),
             "title" | "description" | "doc" | "format" | "logicalType" => (Annotation, Four, value.is_string()),
             "contentEncoding" | "contentMediaType" => (Annotation, Four, value.is_string()),
-            "default" | "variant-metadata-fields" => (Annotation, Four, true),
+            "default" | "variant-metadata-fields" | "connect.type" | "connect.parameters" => (Annotation, Four, true),
             _ => return None,
         };
         (self >= since && is_well_formed).then_some(content)

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use frazil_confluent::{Client, Placement, Registered, SchemaId, Subjects};
 use frazil_pulsar::raw::StoredSchema;
+use frazil_schema::connect::row_of_change;
 use frazil_schema::external::{self, Definition, External, Frame, Language};
 use frazil_schema::pulsar::SchemaInfo;
 use frazil_schema::{KeyValueEncoding, short_name};
@@ -54,6 +55,8 @@ impl RegistrySource {
         let version_in_subject = halves[1].as_ref().and_then(|half| half.version).filter(|_| self.inner.has_frames());
         for (index, half) in halves.iter_mut().enumerate() {
             match (&half, &signs[index]) {
+                // Any sender can put in a schema, and a broken one must not be taken for the topic's.
+                (Some(half), Sign::Embedded(_)) if half.schema.bare_type().and_then(row_of_change).is_err() => {}
                 (Some(_), _) => self.with_topic(topic, |state| state.last_seen[index].clone_from(half)),
                 (None, Sign::Absent) if carrier.names(index) => *half = self.stand_in(topic, index, false).await?,
                 (None, _) => {}
