@@ -102,7 +102,7 @@ class JavaClient:
         return lines
 
     def relay(self, topic: str, value: bytes, field: str) -> list[tuple[int, str]]:
-        """Sends under the topic's latest schema. Gives each message's version and field, as a generic reader sees them."""
+        """Sends under the topic's latest schema. Gives the version and field of each message, read generically."""
         lines = self.request(topic=topic, relay=base64.b64encode(value).decode(), field=field)
         return [(int(line.split()[1]), line.split()[2]) for line in lines if line.startswith("read ")]
 

@@ -17,7 +17,9 @@ from support.registry import optional, record, segment
 
 V0 = record(("id", "long"), {"name": "extra", "type": {"type": "map", "values": "string", "logicalType": "variant"}})
 V1 = V0 | {"fields": [*V0["fields"], optional("note")]}
-PROTO = 'syntax = "proto3"; package shop; import "money.proto";\n// An order.\nmessage Order { int64 id = 1; Money total = 2; %s}'
+PROTO = """syntax = "proto3"; package shop; import "money.proto";
+// An order.
+message Order { int64 id = 1; Money total = 2; %s}"""
 MONEY = 'syntax = "proto3"; package shop; message Money { int64 cents = 1; }'
 JSON = {
     "type": "object",
