@@ -124,15 +124,17 @@ class Kafka:
         return [offset for _, offset in found]
 
     def producer(self, settings: dict[str, Any] | None = None) -> Producer:
-        return Producer(self.settings() | {"enable.idempotence": True} | (settings or {}))
+        return Producer(self.settings() | (settings or {}))
 
     def send(
         self, topic: str, values: Iterable[bytes | None], batch: int = 10_000, compression: str = "none", **fields: Any
     ) -> None:
-        """To the partitions in turn, making the topic if need be. Fields: `key`, `headers`, `timestamp`, `partition`."""
+        """To the partitions in turn, making a missing topic. Fields: `key`, `headers`, `timestamp`, `partition`."""
         if not (count := self.partitions(topic)):
             self.create(topic)
-        producer = self.producer({"batch.num.messages": batch, "compression.type": compression.lower()})
+        producer = self.producer(
+            {"batch.num.messages": batch, "compression.type": compression.lower(), "max.in.flight": 1}
+        )
         failures: list[object] = []
         for index, value in enumerate(values):
             place: dict[str, Any] = {"partition": index % max(count, 1)} | fields

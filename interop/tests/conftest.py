@@ -80,7 +80,7 @@ def store(request):
 
 @pytest.fixture
 def brand():
-    """The broker that `topic`, `frazil` and `send` are for. A module overrides it, or a test takes it as a parameter."""
+    """The broker that `topic`, `frazil` and `send` are for. A module or a parameter can override it."""
     return "pulsar"
 
 

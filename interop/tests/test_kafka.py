@@ -47,7 +47,7 @@ def test_a_topic_that_is_missing_is_not_made_and_an_empty_one_is_no_error(kafka,
 
 def test_keys_headers_tombstones_and_metadata(kafka, topic, frazil, lake):
     kafka.create(topic, 2)
-    headers = [("trace", b"a"), ("empty", b""), ("null", None), ("trace", b"b")]
+    headers = [("trace", b"a"), ("empty", b""), ("null", None), ("id", b"\xff\0"), ("trace", b"b")]
     kafka.send(topic, [event(1), None, b""], key=b"k", headers=headers, timestamp=1_700_000_000_123, partition=1)
     kafka.send(topic, [event(2)], partition=1)
     columns = "topic,partition,position,key,publish_time,properties"
@@ -57,7 +57,7 @@ def test_keys_headers_tombstones_and_metadata(kafka, topic, frazil, lake):
     assert (first["__topic"], first["__partition"], first["__key"], second["__key"]) == (topic, 1, b"k", None)
     assert (int(first["__position"]), int(second["__position"])) == (0, 3)
     assert first["__publish_time"] == datetime(2023, 11, 14, 22, 13, 20, 123000, UTC)
-    assert first["__properties"] == {"trace": "b", "empty": "", "null": None}
+    assert first["__properties"] == {"trace": "b", "empty": "", "null": None, "id": "base64:/wA="}
     [letter] = lake.dead_letters()
     assert (letter["position"], letter["key"], letter["value"]) == ("2", b"k", b"")
     assert [(header["key"].decode(), header["value"]) for header in letter["headers"]] == headers
@@ -74,8 +74,8 @@ def test_with_a_key_type_a_tombstone_is_a_row(kafka, topic, frazil, lake):
     [
         ("format = json", b'{"id": 7, "name": "x"}', {}),
         ('format = text, field_delimiter = "|"', b"7|x", {}),
-        ("format = avro", b"\x00\x0e\x00\x02x", {}),
-        ("format = canal_json", b'{"type": "INSERT", "data": [{"id": "7", "name": "x"}]}', {"__row_kind": "+I"}),
+        ("format = avro", b"\x02\x0e\x02\x02x", {}),
+        ("format = canal_json", b'{"type": "INSERT", "data": [{"id": "7", "name": "x"}]}', {"__row_kind": "INSERT"}),
     ],
 )
 def test_formats_with_a_schema_block(kafka, topic, frazil, lake, options, value, row):

@@ -75,7 +75,7 @@ def test_a_client_certificate_in_javas_key_store(kafka, send, sync, lake, tmp_pa
     openssl("pkcs12", "-export", *identity, "-out", store, "-passout", f"pass:{PASSWORD}")
     send([event(0)])
     login["ssl.keystore.location"] = store
-    assert "cannot make a client" in sync("SSL", *config_flags(login | {"ssl.keystore.password": "wrong"}), status=2)
+    assert "cannot make a client" in sync("SSL", *config_flags(login | {"ssl.keystore.password": "wrong"}), status=1)
     sync("SSL", *config_flags(login | {"ssl.keystore.password": PASSWORD}))
     assert lake.ids() == [0]
 

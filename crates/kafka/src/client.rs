@@ -147,7 +147,7 @@ impl Client {
         if waited < if heard.is_all_down { TIMEOUT_WHEN_DOWN } else { TIMEOUT } {
             return Ok(());
         }
-        let why = heard.latest_failure.as_deref().unwrap_or("it does not answer");
+        let why = heard.latest_failure.as_deref().unwrap_or("it does not answer, or expects another security.protocol");
         Err(ErrorKind::Unavailable.because(format_args!("cannot reach {servers}: {why}")))
     }
 

@@ -1,5 +1,9 @@
 //! The columns that say where a row came from.
 
+use std::collections::HashSet;
+
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD;
 use frazil_codec::Extra;
 use frazil_schema::{TimeUnit, Type};
 use frazil_table::PartitionKey;
@@ -23,6 +27,20 @@ pub(super) fn type_of(column: MetadataColumn) -> Type {
     }
 }
 
+/// Kafka's headers may be repeated, of which its clients take the last, and may be any bytes.
+fn make_text_map(headers: &mut Vec<(Vec<u8>, Option<Vec<u8>>)>) {
+    if headers.len() > 1 {
+        let mut later = HashSet::new();
+        let mut is_last: Vec<_> = headers.iter().rev().map(|(name, _)| later.insert(name)).collect();
+        headers.retain(|_| is_last.pop() == Some(true));
+    }
+    for value in headers.iter_mut().filter_map(|(_, value)| value.as_mut()) {
+        if str::from_utf8(value).is_err() {
+            *value = format!("base64:{}", STANDARD.encode(&*value)).into();
+        }
+    }
+}
+
 /// Reused from one message to the next.
 #[derive(Default)]
 pub(crate) struct MetadataBuffers {
@@ -42,6 +60,7 @@ impl MetadataBuffers {
         use MetadataColumn::*;
         if columns.iter().any(|column| matches!(column, EventTime | Properties | Producer)) {
             self.envelope = message.envelope();
+            make_text_map(&mut self.envelope.headers);
         }
         if columns.contains(&Position) {
             self.position.clear();

@@ -204,3 +204,78 @@ fn map_under(source: &Block, key: &str) -> Parsed<Vec<Member>> {
         false => Ok(entries),
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::job::file::{Loaded, from_text};
+    use crate::job::{GapName, Sink};
+
+    /// The options are on line 3.
+    fn load(env: &str, options: &str) -> Result<Loaded, String> {
+        let source = format!("Kafka {{\n topic = orders, bootstrap.servers = \"a:1,b:2\"\n {options} }}");
+        let text = format!("env {{ {env} }}, source {{ {source} }}\nsink {{ Iceberg {{ warehouse = lake }} }}");
+        let loaded = from_text(&text, &BTreeMap::new(), ".".as_ref());
+        loaded.map_err(|mistake| format!("{}: {}", mistake.line, mistake.message))
+    }
+
+    #[test]
+    fn the_defaults_are_seatunnels() {
+        let Loaded { job, warnings } = load("", "").unwrap();
+        let source = &job.feeds[0].source;
+        assert_eq!((source.start, source.stop), (Start::Subscription(InitialPosition::Earliest), Stop::Latest));
+        assert_eq!((source.subscription.as_deref(), source.discovery), (Some(DEFAULT_GROUP), None));
+        assert_eq!((&*source.broker.to_string(), warnings.len()), ("kafka://a:1,b:2", 0));
+        assert!(!load("job.mode = STREAMING", "").unwrap().job.is_bounded());
+
+        let job = load("", "format_error_handle_way = skip").unwrap().job;
+        assert!(matches!(&job.feeds[0].sink, Sink::Table(sink) if sink.failure_policy == FailurePolicy::Skip));
+    }
+
+    #[test]
+    fn a_map_may_be_written_in_any_of_hocons_ways() {
+        for options in [
+            "kafka.config = { client.id = x }",
+            "kafka.config { \"client.id\": \"x\" }",
+            "kafka.config.client.id = x",
+            "kafka { config { client { id = x } } }",
+        ] {
+            let Broker::Kafka(kafka) = load("", options).unwrap().job.feeds.remove(0).source.broker else { panic!() };
+            assert_eq!(kafka.settings.client_config(&[]).unwrap().get("client.id"), Some("x"), "{options}");
+        }
+    }
+
+    #[test]
+    fn a_mistake_names_its_line_and_no_secret() {
+        for (options, why) in [
+            ("topic = \"a/b\"", "cannot name a Kafka topic"),
+            ("topic = \"a(\", pattern = true", "not a regular expression"),
+            ("bootstrap.servers = \"u:hunter2@a\"", "sasl.username"),
+            ("start_mode = timestamp", "needs the option start_mode.timestamp"),
+            ("start_mode = specific_offsets", "needs the option start_mode.offsets"),
+            ("start_mode.offsets { orders-0 = 1 }", "counts only with"),
+            ("start_mode = specific_offsets, start_mode.offsets { orders = 1 }", "such as orders-0"),
+            ("start_mode = specific_offsets, start_mode.offsets { order-0 = 1 }", "not among"),
+            ("start_mode = specific_offsets, start_mode.offsets { orders-0 = -2 }", "not an offset"),
+            ("start_mode.end_timestamp = \"2999-01-01\"", "yet to come"),
+            ("start_mode = latest, splits = [{ stop = 3 }]", "each split says"),
+            ("splits = [{ start = \"12:40\" }]", "neither an offset"),
+            ("splits = [{ start = 4, stop = 3 }]", "before the split's start"),
+            ("kafka.config = hunter2", "must be a block"),
+            ("kafka.config { isolation.level = read_uncommitted }", "kafka.config.isolation.level: it can only be"),
+            ("kafka.config { sasl.password = \"a${hunter2}\" }", "env:NAME"),
+            ("kafka.config { sasl.username = u, sasl.password = hunter2 }", "needs security.protocol"),
+            ("consumer.groups = g", "the nearest is consumer.group"),
+        ] {
+            let mistake = load("", options).unwrap_err();
+            assert!(mistake.starts_with("3: ") && mistake.contains(why) && !mistake.contains("hunter2"), "{mistake}");
+        }
+    }
+
+    #[test]
+    fn a_gaps_name_is_of_one_partition_and_place() {
+        let gap = crate::job::Gap { partition: Topic::Kafka("a-1".into(), Some(2)), from: "1/40".parse().unwrap() };
+        let names = |text: &str| text.parse::<GapName>().unwrap().names(&gap);
+        assert!(names(&gap.to_string()) && !names("a-1-2@40") && !names("a-1@1/40"));
+    }
+}

@@ -14,8 +14,7 @@ use crate::{Client, Error, ErrorKind, Partition, Settings};
 const BATCH: usize = 1024;
 /// About what librdkafka allocates for a message, besides its bytes.
 const MESSAGE_OVERHEAD: usize = 512;
-/// The least that librdkafka takes as the size of a fetch.
-const LEAST_FETCH_BYTES: usize = 1 << 20;
+const LEAST_FETCH_BYTES: usize = 64 << 10;
 
 type Handle = *mut c::rd_kafka_topic_t;
 
@@ -43,16 +42,18 @@ pub struct Fetched<'a>(&'a c::rd_kafka_message_t);
 impl Fetcher {
     /// librdkafka holds about `window` bytes: a queue, and the answer of each broker that overfills it.
     pub fn new(settings: &Settings, window: usize, max_message_bytes: usize) -> Result<Self, Error> {
+        // An answer is decompressed whole. It has at least one batch, however large that is.
         let fetch_bytes = (window / 16).max(LEAST_FETCH_BYTES);
         let sizes = [
             ("fetch.max.bytes", fetch_bytes),
+            // This is for producers, but may not be larger than a fetch.
+            ("message.max.bytes", fetch_bytes),
             ("queued.max.messages.kbytes", (window / 4 / 1000).max(1)),
             ("queued.min.messages", (window / 4 / MESSAGE_OVERHEAD).max(1)),
             // A message past the job's limit has to arrive, to become a dead letter.
             ("receive.message.max.bytes", (fetch_bytes + max_message_bytes).max(1 << 30)),
-        ]
-        .map(|(name, size)| (name, size.to_string()));
-        let mut defaults = vec![
+        ];
+        let mut config = settings.client_config(&[
             ("isolation.level", "read_committed"),
             ("check.crcs", "true"),
             ("auto.offset.reset", "error"),
@@ -62,10 +63,11 @@ impl Fetcher {
             // It is only told that a log ends in a marker by a fetch that comes back empty.
             ("fetch.wait.max.ms", "200"),
             ("fetch.queue.backoff.ms", "5"),
-        ];
-        defaults.extend(sizes.iter().map(|(name, size)| (*name, size.as_str())));
-        // That setting is for producers, and may not be larger than a fetch.
-        let client = Client::with_config(settings, settings.client_config(&defaults)?.remove("message.max.bytes"))?;
+        ])?;
+        for (name, size) in sizes {
+            config.set(name, size.to_string());
+        }
+        let client = Client::with_config(settings, &config)?;
         // SAFETY: the queue is new, and is dropped before the client.
         let queue = unsafe { Owned::new(c::rd_kafka_queue_new(client.native()), c::rd_kafka_queue_destroy) };
         let queue = queue.ok_or_else(|| ErrorKind::Failed.because("cannot make a queue for Kafka's messages"))?;

@@ -154,6 +154,9 @@ fn stored_records_of_version_1_read_and_write_back_unchanged() {
     assert_eq!(record.replay.unwrap().snapshot, 77);
     let progress: Progress = golden(include_str!("../../golden/v1/frazil.progress.removals.json"));
     assert_eq!(progress.last_removal, Some(6));
+    let progress: Progress = golden(include_str!("../../golden/v1/frazil.progress.kafka.json"));
+    let end = progress.coverage.end(&PartitionKey { topic: "orders".into(), ..key() }).unwrap();
+    assert_eq!((end.at.log, end.at.offset, end.count, end.ids.unwrap().topic), (1, 4102, Some(4100), Some(6)));
 
     let until = SchemaVersion { subject: "default/persistent://public/default/t".into(), number: 2 };
     let column = Column {

@@ -55,7 +55,8 @@ pub(super) fn check_log(cut: &Cut, standing: Standing) -> Option<Loss> {
     }
     match standing {
         Standing::Present(Log { end, .. }) if end < cut.at.offset => Some(Loss::Truncated { end }),
-        Standing::Absent(_) if cut.at.offset > 0 => Some(Loss::Replaced { by_cluster, start }),
+        // With the same id, the broker that was asked has only not yet heard of the partition.
+        Standing::Absent(ids) if ids.topic.is_none() && cut.at.offset > 0 => Some(Loss::Replaced { by_cluster, start }),
         _ => None,
     }
 }

@@ -61,9 +61,10 @@ impl Group {
         Ok((Self { wishes, share }, work))
     }
 
-    pub async fn subscribe(&self, topics: Vec<String>) -> Result<(), Error> {
+    pub async fn subscribe(&self, topics: Vec<String>, checkpoint_interval: Duration) -> Result<(), Error> {
         self.wishes.send_modify(|wishes| wishes.topics = topics);
-        let _ = timeout(JOIN_PATIENCE, self.share.clone().wait_for(|share| !matches!(share, Share::Unknown))).await;
+        let patience = JOIN_PATIENCE.min(checkpoint_interval);
+        let _ = timeout(patience, self.share.clone().wait_for(|share| !matches!(share, Share::Unknown))).await;
         self.turns(&[]).map(drop)
     }
 

@@ -108,7 +108,7 @@ impl KafkaSource {
                 self.group.get_or_init(|| group)
             }
         };
-        group.subscribe(self.topics()).await
+        group.subscribe(self.topics(), self.shared.checkpoint_interval).await
     }
 }
 
