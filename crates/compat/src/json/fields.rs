@@ -66,13 +66,22 @@ fn type_name(shape: &Shape) -> String {
         _ => named.collect::<Vec<_>>().join(" or "),
     };
     let listed = shape.note("enum").and_then(Value::as_array).map(|values| {
-        let shown = values.iter().take(MAX_SHOWN_VALUES).map(super::wording::excerpt);
+        let shown = values.iter().take(MAX_SHOWN_VALUES).map(excerpt);
         let more = values.len().checked_sub(MAX_SHOWN_VALUES + 1).map(|more| format!("and {} more", more + 1));
         shown.chain(more).collect::<Vec<_>>().join(", ")
     });
     let format = shape.note("format").and_then(Value::as_str).map(|format| format.chars().take(100).collect());
     let notes: Vec<_> = [format, listed, shape.variant().map(|_| "variant".to_owned())].into_iter().flatten().collect();
     if notes.is_empty() { name } else { format!("{name} ({})", notes.join("; ")) }
+}
+
+/// Short enough for a sentence.
+pub(super) fn excerpt(value: &Value) -> String {
+    let mut room = std::io::Cursor::new([0; 80]);
+    let is_whole = serde_json::to_writer(&mut room, value).is_ok();
+    let written = &room.get_ref()[..room.position() as usize];
+    let text = written.utf8_chunks().next().map_or("", |chunk| chunk.valid());
+    if is_whole { text.to_owned() } else { format!("{text}…") }
 }
 
 fn inner_name(shape: &Shape) -> String {

@@ -1,7 +1,7 @@
 //! Linked schemas as numbered nodes. Where two versions say the same, they share a node.
 
 use std::cell::Cell;
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::ops::Index;
 
 use serde_json::{Number, Value};
@@ -9,6 +9,9 @@ use serde_json::{Number, Value};
 use super::kinds::Kinds;
 
 pub(super) type Id = usize;
+
+/// The values of `enum` and `const`, by their [`identity`], each with its position.
+pub(super) type Listed<'a> = BTreeMap<String, (usize, &'a Value)>;
 
 pub(super) const ANYTHING: Id = 0;
 pub(super) const NOTHING: Id = 1;
@@ -55,13 +58,14 @@ pub(super) struct Node<'a> {
     /// Its annotations are here. None in a graph of two versions, where they would keep nodes apart.
     pub source: Option<*const Value>,
     pub kinds: Kinds,
-    /// The values of `enum` and `const`, by their [`identity`], each with its position.
-    pub listed: Option<BTreeMap<String, (usize, &'a Value)>>,
+    pub listed: Option<Listed<'a>>,
     pub bounds: Vec<Bound<'a>>,
     pub multiple_of: Option<&'a Number>,
     /// In the order of [`SIZED`].
     pub sizes: [Span; 3],
     pub pattern: Option<&'a str>,
+    /// It rejects nothing, but examples keep to it.
+    pub format: Option<&'a str>,
     pub prefix: Vec<Id>,
     pub items: Option<Id>,
     pub unevaluated_items: Option<Id>,
@@ -135,6 +139,8 @@ pub(super) struct Graph<'a> {
     sources: HashMap<*const Value, &'a Value>,
     /// The steps that may still be taken. They are counted, not timed, so that every run ends alike.
     work: Cell<usize>,
+    /// Steps compare names, so where one is very long each counts for several.
+    step_size: usize,
 }
 
 impl<'a> Index<Id> for Graph<'a> {
@@ -166,17 +172,22 @@ impl<'a> Graph<'a> {
         self.sources.get(&self[id].source?).copied()
     }
 
-    pub fn nodes(&self) -> &[Node<'a>] {
-        &self.nodes
+    /// Those of `pattern` and `patternProperties`.
+    pub fn patterns(&self) -> BTreeSet<&'a str> {
+        self.nodes.iter().flat_map(|node| node.patterns.iter().map(|(it, _)| *it).chain(node.pattern)).collect()
     }
 
     pub fn allow(&self, steps: usize) {
         self.work.set(steps);
     }
 
+    pub fn steps_left(&self) -> usize {
+        self.work.get()
+    }
+
     /// False once the steps are used up.
     pub fn spend(&self, steps: usize) -> bool {
-        self.work.set(self.work.get().saturating_sub(steps));
+        self.work.set(self.work.get().saturating_sub(steps.saturating_mul(self.step_size)));
         self.work.get() > 0
     }
 }
@@ -214,7 +225,7 @@ impl<'a> Builder<'a> {
     fn new(keeps_annotations: bool) -> Self {
         let nodes = vec![Node::default(), Node { kinds: Kinds::NONE, ..Node::default() }];
         let known = nodes.iter().cloned().zip([ANYTHING, NOTHING]).collect();
-        let graph = Graph { nodes, sources: HashMap::new(), work: Cell::new(0) };
+        let graph = Graph { nodes, sources: HashMap::new(), work: Cell::new(0), step_size: 1 };
         Self { graph, keeps_annotations, known, definitions: HashMap::new(), users: HashMap::new(), current: "#" }
     }
 
@@ -233,6 +244,10 @@ impl<'a> Builder<'a> {
 
     fn add(&mut self, node: Node<'a>) -> Id {
         *self.known.entry(node).or_insert_with_key(|node| {
+            let names = node.names.iter().chain(&node.required).chain(node.patterns.iter().map(|(pattern, _)| pattern));
+            let values = node.listed.iter().flat_map(Listed::keys).map(|key| key.len() / 4096);
+            let extra = names.map(|name| name.len() / 512).chain(values).max().unwrap_or(0);
+            self.graph.step_size = self.graph.step_size.max(1 + extra);
             self.graph.nodes.push(node.clone());
             self.graph.nodes.len() - 1
         })
@@ -253,6 +268,8 @@ impl<'a> Builder<'a> {
         if self.keeps_annotations {
             node.source = Some(schema);
             self.graph.sources.insert(schema, schema);
+        } else {
+            self.merge_listed_branches(&mut node);
         }
         match node.all_of[..] {
             [only] if *node == (Node { all_of: vec![only], ..Node::default() }) => only,
@@ -279,6 +296,7 @@ impl<'a> Builder<'a> {
             }
             "multipleOf" => node.multiple_of = value.as_number(),
             "pattern" => node.pattern = value.as_str(),
+            "format" => node.format = value.as_str(),
             "prefixItems" => node.prefix = list().map(|item| self.schema(item)).collect(),
             "items" => node.items = Some(self.schema(value)),
             "unevaluatedItems" => node.unevaluated_items = Some(self.schema(value)),
@@ -308,6 +326,27 @@ impl<'a> Builder<'a> {
                 node.all_of.extend(named().map(|(name, demand)| self.dependency(name, demand)));
             }
             _ => {}
+        }
+    }
+
+    /// A long list of constants, each with its title, is an `enum` and is as cheap to compare.
+    fn merge_listed_branches(&self, node: &mut Node<'a>) {
+        let branches = if node.any_of.is_empty() { &mut node.one_of } else { &mut node.any_of };
+        let mut merged = Listed::new();
+        for branch in branches.iter().map(|id| &self.graph[*id]) {
+            let Some(listed) = branch.listed.as_ref().filter(|listed| listed.len() == 1) else { return };
+            let is_plain = *branch == Node { kinds: branch.kinds, listed: Some(listed.clone()), ..Node::default() };
+            for (key, (_, value)) in listed {
+                let is_new = merged.insert(key.clone(), (merged.len(), value)).is_none();
+                if !(is_plain && is_new && branch.kinds.has(Kinds::of(value))) {
+                    return;
+                }
+            }
+        }
+        if !merged.is_empty() && node.listed.is_none() {
+            branches.clear();
+            node.kinds = node.kinds & merged.values().map(|(_, value)| Kinds::of(value)).collect();
+            node.listed = Some(merged);
         }
     }
 

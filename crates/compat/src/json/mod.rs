@@ -1,16 +1,24 @@
 //! JSON Schema, drafts 4 to 2020-12.
 
-#[allow(dead_code)]
 mod case;
+mod compare;
+mod confirm;
 mod fields;
-#[allow(dead_code)]
+mod gap;
 mod graph;
-#[allow(dead_code)]
+mod judge;
 mod kinds;
+mod meaning;
+mod numbers;
 mod outline;
+mod pattern;
 mod pulsar;
+mod reads;
 mod scrutiny;
+#[cfg(test)]
+mod tests;
 pub(crate) mod text;
+mod witness;
 mod wording;
 
 use frazil_schema::json_schema::{self, LinkError};
@@ -58,6 +66,11 @@ impl Schema {
             json_schema::check_references(&root, &imports).map_err(explain)?;
         }
         let linked = json_schema::link(&root, &imports).map_err(explain)?;
+        if scrutiny == Scrutiny::New {
+            let documents =
+                source.imports.iter().zip(&imports).map(|(it, (name, root))| (Some(*name), &*it.text, root));
+            scrutiny::examine_patterns(&linked, [(None, &*source.text, &root)].into_iter().chain(documents))?;
+        }
         Ok(Self { text: source.text.clone(), linked })
     }
 
@@ -73,8 +86,8 @@ impl Schema {
         fields::tree(&Outline::of(&self.linked))
     }
 
-    pub fn reads(&self, _writer: &Self, _reading: Reading) -> Findings {
-        unimplemented!()
+    pub fn reads(&self, writer: &Self, reading: Reading) -> Findings {
+        reads::findings(&self.linked, &writer.linked, reading)
     }
 
     pub fn to_pulsar(&self) -> Result<SchemaInfo, Invalid> {

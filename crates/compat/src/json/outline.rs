@@ -1,6 +1,7 @@
 //! The shape of a schema's ordinary documents: alternatives are merged, and limits are left out.
 
 use std::collections::{BTreeSet, HashMap};
+use std::rc::Rc;
 
 use frazil_schema::{MAX_NESTING, VariantMark};
 use serde_json::Value;
@@ -11,7 +12,7 @@ use super::kinds::Kinds;
 
 /// Past either limit, a value is taken to be free-form. A level may take two in Avro, and a free-form value takes four.
 const MAX_DEPTH: usize = MAX_NESTING / 2 - 4;
-const MAX_STEPS: usize = 3_000_000;
+const MAX_STEPS: usize = 1_500_000;
 /// A shape costs far more than a step of a comparison: it is kept, and printed.
 const STEPS_FOR_A_SHAPE: usize = 40;
 
@@ -29,6 +30,7 @@ pub(super) struct Shape<'a> {
     pub items: Option<Box<Shape<'a>>>,
     /// The schemas that say something of it, the nearest first.
     sources: Vec<&'a Value>,
+    variant: Option<Rc<VariantMark>>,
 }
 
 #[derive(Default)]
@@ -50,8 +52,8 @@ impl<'a> Shape<'a> {
         self.sources.iter().find_map(|source| source.get(keyword))
     }
 
-    pub fn variant(&self) -> Option<VariantMark> {
-        self.sources.iter().find_map(|source| VariantMark::on(|name| source.get(name)))
+    pub fn variant(&self) -> Option<&VariantMark> {
+        self.variant.as_deref()
     }
 
     /// The shapes of an array's items and of a map's values.
@@ -65,7 +67,7 @@ impl<'a> Outline<'a> {
     pub fn of(document: &'a Value) -> Self {
         let (graph, root) = Graph::of_one(document);
         graph.allow(MAX_STEPS);
-        let mut sketch = Sketch { graph: &graph, records: Vec::new(), known: HashMap::new() };
+        let mut sketch = Sketch { graph: &graph, records: Vec::new(), known: HashMap::new(), marks: HashMap::new() };
         let root = sketch.shape(&Place::from([vec![root]]), &[], 0);
         Self { root, records: sketch.records }
     }
@@ -78,6 +80,8 @@ struct Sketch<'g, 'a> {
     graph: &'g Graph<'a>,
     records: Vec<Vec<Property<'a>>>,
     known: HashMap<Place, usize>,
+    /// A mark may stand anywhere in a long description, which is searched once.
+    marks: HashMap<*const Value, Option<Rc<VariantMark>>>,
 }
 
 impl<'a> Sketch<'_, 'a> {
@@ -103,7 +107,11 @@ impl<'a> Sketch<'_, 'a> {
                 case.kinds = Kinds::OBJECT;
             }
         }
-        let mut shape = Shape { kinds: cases.iter().map(|case| case.kinds).collect(), sources, ..Shape::default() };
+        let variant = sources.iter().find_map(|source| {
+            self.marks.entry(*source).or_insert_with(|| VariantMark::on(|name| source.get(name)).map(Rc::new)).clone()
+        });
+        let mut shape =
+            Shape { kinds: cases.iter().map(|case| case.kinds).collect(), sources, variant, ..Shape::default() };
         if shape.kinds == Kinds::ALL {
             return shape;
         }

@@ -41,7 +41,7 @@ struct Writer<'o, 'a> {
     /// The full name of each record that is defined already.
     names: Vec<Option<String>>,
     namespaces: HashSet<String>,
-    /// Of the text that was copied from the schema.
+    /// Of the parts that references can multiply, so far.
     bytes: usize,
 }
 
@@ -56,10 +56,8 @@ impl Writer<'_, '_> {
             branches.push(match (kind, &shape.members, &shape.items) {
                 (Kinds::INTEGER, ..) => "long".into(),
                 (Kinds::NUMBER, ..) => "double".into(),
-                (Kinds::ARRAY, _, Some(items)) => json!({"type": "array", "items": self.content(items, namespace)}),
-                (Kinds::OBJECT, Members::Map(values), _) => {
-                    json!({"type": "map", "values": self.content(values, namespace)})
-                }
+                (Kinds::ARRAY, _, Some(items)) => self.container("array", "items", items, namespace),
+                (Kinds::OBJECT, Members::Map(values), _) => self.container("map", "values", values, namespace),
                 (Kinds::OBJECT, Members::Record(index), _) => self.record(*index, namespace),
                 (Kinds::OBJECT, Members::Free, _) => {
                     let namespace = self.namespace(namespace);
@@ -81,15 +79,19 @@ impl Writer<'_, '_> {
         let with =
             |object| ["null", "boolean", "long", "double", "string"].map(Value::from).into_iter().chain([object]);
         let inner: Value = with(name).collect();
+        self.bytes += 3 * inner.to_string().len();
         with(object)
             .chain([json!({"type": "array", "items": inner}), json!({"type": "map", "values": inner})])
             .collect()
     }
 
-    fn content(&mut self, shape: &Shape, namespace: &str) -> Value {
-        let mut ty = union(self.branches(shape, namespace));
-        self.mark(shape, &mut ty);
-        ty
+    fn container(&mut self, ty: &str, attribute: &str, content: &Shape, namespace: &str) -> Value {
+        let mut container = json!({"type": ty});
+        if self.bytes <= MAX_BYTES {
+            container[attribute] = union(self.branches(content, namespace));
+            self.mark(content, &mut container[attribute]);
+        }
+        container
     }
 
     fn namespace(&mut self, wish: &str) -> String {
