@@ -83,7 +83,7 @@ fn the_validator_is_not_kept_busy() {
 }
 
 #[test]
-fn width() {
+fn many_properties_and_values() {
     assert_eq!(outcomes("many properties", |last| object(numbered(10_000, |_| last.clone()))), DECIDED);
     let listed = |last| object(json!({"a": last, "b": {"enum": (0..60_000).collect::<Value>()}}));
     assert_eq!(outcomes("enum", listed), DECIDED);
@@ -92,6 +92,10 @@ fn width() {
         json!({"oneOf": (0..count).map(|at| json!({"const": at})).collect::<Value>()})
     };
     assert_eq!(outcomes("constants", constants), "passes, value-not-allowed");
+}
+
+#[test]
+fn many_alternatives() {
     let events = |count: usize, is_tagged: bool| {
         move |last: Value| {
             let event = |at: usize| {
@@ -103,14 +107,26 @@ fn width() {
     };
     assert_eq!(outcomes("300 events", events(300, true)), DECIDED);
     assert_eq!(outcomes("untagged", events(1000, false)), "too-complex, too-complex");
+}
+
+#[test]
+fn many_conditions() {
     let conditions = |last| {
         let condition = |at| json!({"if": {"required": [format!("p{at}")]}, "then": {"required": [format!("q{at}")]}});
         with(object(json!({"a": last})), json!({"allOf": (0..200).map(condition).collect::<Value>()}))
     };
     assert_eq!(outcomes("conditions", conditions), DECIDED);
+}
+
+#[test]
+fn many_parts() {
     let parts =
         |last: Value| json!({"allOf": (0..6000).map(|at| object(json!({format!("p{at}"): last}))).collect::<Value>()});
     assert_eq!(outcomes("parts", parts), "too-complex, too-complex");
+}
+
+#[test]
+fn long_notes_at_many_places() {
     let repeated = |last: Value| {
         let long = json!({"description": "x".repeat(100_000), "default": (0..20_000).collect::<Value>()});
         let properties = with(numbered(6000, |_| json!({"$ref": "#/definitions/a"})), json!({"a": last}));
