@@ -223,7 +223,8 @@ def test_after_a_fault_in_an_upload_the_history_agrees_with_the_broker(registry,
         return None
 
     proxy.handle = handle
-    registry.command("schema", "push", subject, registry.file("order.json", new), status=1)
+    error = registry.command("schema", "push", subject, registry.file("order.json", new), status=1).stderr
+    assert ("history will show it" if fault == "answer lost" else "cannot reach") in error
     if fault != "answer lost":
         registry.start()
     if fault == "killed before":
