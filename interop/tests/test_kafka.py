@@ -95,6 +95,14 @@ def test_a_message_past_the_limit_is_a_dead_letter(kafka, topic, frazil, lake):
     assert [(letter["position"], letter["error_kind"]) for letter in lake.dead_letters()] == [("2", "limit")]
 
 
+@pytest.mark.parametrize("compression", ["none", "zstd"])
+def test_no_message_is_lost_while_fetches_find_their_size(kafka, topic, frazil, lake, compression):
+    kafka.create(topic, 3)
+    kafka.send(topic, [event(id, 2000) for id in range(20_000)], batch=100, compression=compression)
+    frazil.sync("--memory-limit", "64MiB")
+    assert lake.ids() == list(range(20_000))
+
+
 def test_dead_letters_are_replayed_after_a_fix(kafka, topic, frazil, lake):
     kafka.send(topic, [b'{"id": 1}', b'{"id": 3000000000}'], key=b"k")
     assert frazil.run("schema { fields { id = int } }", sink="metadata-columns = key")["dead_lettered"] == 1

@@ -91,7 +91,7 @@ def test_wrong_credentials_and_certificates_stop_even_an_endless_job(kafka, send
         ("SSL", anonymous, "certificate"),
         ("SASL_PLAINTEXT", {}, "security.protocol"),
         ("SASL_SSL", {}, "security.protocol"),
-        ("PLAINTEXT", anonymous, "security.protocol"),
+        ("PLAINTEXT", anonymous, "SSL"),
     ]:
         assert words in sync(protocol, *config_flags(settings), "--follow", status=1)
     assert not frazil.lake.exists()

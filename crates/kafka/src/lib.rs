@@ -5,6 +5,7 @@
 
 mod address;
 mod admin;
+mod appetite;
 mod client;
 mod error;
 mod group;
@@ -17,6 +18,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 
 pub use address::{Servers, is_url, parse_topic_name, parse_topic_url};
 pub use admin::topic_settings;
+pub use appetite::Appetite;
 pub use client::{Client, Cluster, Moment, Partition, TopicInfo, off_thread};
 pub use error::{Error, ErrorKind};
 pub use group::{Member, Peer};

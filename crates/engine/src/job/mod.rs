@@ -116,7 +116,7 @@ impl Feed {
         } else {
             let parsed = frazil_pulsar::raw::parse_topic_url(url);
             let (service_url, topic) = parsed.map_err(|error| ErrorKind::Usage.because(error))?;
-            (Broker::Pulsar(PulsarOptions::new(service_url)), Topic::Pulsar(topic))
+            (Broker::Pulsar(PulsarOptions::new(service_url).into()), Topic::Pulsar(topic))
         };
         let source = SourceOptions::new(broker, Topics::Named(vec![topic]));
         Ok(Self { parallelism: all_cores(), source, decoding: Decoding::default(), table_path: None, sink })

@@ -54,7 +54,7 @@ impl SourceOptions {
         let subscription = Some(source.required("subscription.name", parse_subscription)?);
         let admin = Some(source.required("admin.service-url", |url| Admin::new(url, security.clone()))?);
         let pulsar = PulsarOptions { service_url, security, admin, ack_last_entry: source.flag("ack-last-entry")? };
-        let mut options = Self { splits, subscription, ..Self::new(Broker::Pulsar(pulsar), topics) };
+        let mut options = Self { splits, subscription, ..Self::new(Broker::Pulsar(pulsar.into()), topics) };
         options.read_range(source, warnings)?;
         options.read_discovery(source, warnings)?;
 

@@ -40,7 +40,7 @@ pub struct SourceOptions {
 
 #[derive(Debug, Clone)]
 pub enum Broker {
-    Pulsar(PulsarOptions),
+    Pulsar(Box<PulsarOptions>),
     Kafka(KafkaOptions),
 }
 

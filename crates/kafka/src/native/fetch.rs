@@ -9,12 +9,13 @@ use rdkafka::bindings as c;
 use rdkafka::error::RDKafkaErrorCode as Code;
 
 use super::{Owned, slice_at};
-use crate::{Client, Error, ErrorKind, Partition, Settings};
+use crate::{Appetite, Client, Error, ErrorKind, Partition, Settings};
 
 const BATCH: usize = 1024;
 /// About what librdkafka allocates for a message, besides its bytes.
 const MESSAGE_OVERHEAD: usize = 512;
-const LEAST_FETCH_BYTES: usize = 64 << 10;
+/// A message past a job's limit has to arrive, to become a dead letter. This is the highest such limit.
+const MOST_ANSWER_BYTES: usize = 1 << 30;
 
 type Handle = *mut c::rd_kafka_topic_t;
 
@@ -22,6 +23,7 @@ type Handle = *mut c::rd_kafka_topic_t;
 pub struct Fetcher {
     /// By handle and partition, what the caller knows each by.
     started: BTreeMap<(Handle, i32), usize>,
+    appetite: Appetite,
     topics: BTreeMap<String, Owned<c::rd_kafka_topic_t>>,
     queue: Owned<c::rd_kafka_queue_t>,
     /// Last, so that it is dropped after its objects.
@@ -40,18 +42,15 @@ pub enum Event<'a> {
 pub struct Fetched<'a>(&'a c::rd_kafka_message_t);
 
 impl Fetcher {
-    /// librdkafka holds about `window` bytes: a queue, and the answer of each broker that overfills it.
-    pub fn new(settings: &Settings, window: usize, max_message_bytes: usize) -> Result<Self, Error> {
-        // An answer is decompressed whole. It has at least one batch, however large that is.
-        let fetch_bytes = (window / 16).max(LEAST_FETCH_BYTES);
+    pub fn new(settings: &Settings, appetite: Appetite) -> Result<Self, Error> {
+        let (fetch_bytes, queue_bytes) = (appetite.fetch_bytes(), appetite.queue_bytes());
         let sizes = [
             ("fetch.max.bytes", fetch_bytes),
             // This is for producers, but may not be larger than a fetch.
             ("message.max.bytes", fetch_bytes),
-            ("queued.max.messages.kbytes", (window / 4 / 1000).max(1)),
-            ("queued.min.messages", (window / 4 / MESSAGE_OVERHEAD).max(1)),
-            // A message past the job's limit has to arrive, to become a dead letter.
-            ("receive.message.max.bytes", (fetch_bytes + max_message_bytes).max(1 << 30)),
+            ("queued.max.messages.kbytes", (queue_bytes / 1000).max(1)),
+            ("queued.min.messages", (queue_bytes / MESSAGE_OVERHEAD).max(1)),
+            ("receive.message.max.bytes", MOST_ANSWER_BYTES + fetch_bytes),
         ];
         let mut config = settings.client_config(&[
             ("isolation.level", "read_committed"),
@@ -71,11 +70,16 @@ impl Fetcher {
         // SAFETY: the queue is new, and is dropped before the client.
         let queue = unsafe { Owned::new(c::rd_kafka_queue_new(client.native()), c::rd_kafka_queue_destroy) };
         let queue = queue.ok_or_else(|| ErrorKind::Failed.because("cannot make a queue for Kafka's messages"))?;
-        Ok(Self { started: BTreeMap::new(), topics: BTreeMap::new(), queue, client })
+        Ok(Self { started: BTreeMap::new(), topics: BTreeMap::new(), queue, client, appetite })
     }
 
     pub fn client(&self) -> &Client {
         &self.client
+    }
+
+    /// For a new fetcher to take this one's place, if its fetches have proved too small or too large.
+    pub fn better_appetite(&self) -> Option<Appetite> {
+        self.appetite.corrected()
     }
 
     /// Its events come with the `tag`. A partition is started only once.
@@ -123,16 +127,21 @@ impl Fetcher {
             0 => take(wait.as_millis() as i32, 1),
             count => count,
         };
-        let mut latest = None;
-        for &message in &batch[..count.max(0) as usize] {
+        let Some(count) = usize::try_from(count).ok().filter(|count| *count > 0) else { return false };
+        // SAFETY: the queue is alive.
+        let waiting = unsafe { c::rd_kafka_queue_length(self.queue.get()) };
+        let (mut latest, mut bytes) = (None, 0);
+        for &message in &batch[..count] {
             // SAFETY: each message of a batch is ours to free, and is borrowed only until then.
             let (_owner, message) = unsafe { (Owned::new(message, c::rd_kafka_message_destroy), &*message) };
+            bytes += message.len + message.key_len + MESSAGE_OVERHEAD;
             let place = (message.rkt, message.partition);
             latest = latest.filter(|(known, _)| *known == place).or_else(|| Some((place, *self.started.get(&place)?)));
             let Some((_, tag)) = latest else { continue };
             visit(tag, event_of(message));
         }
-        count > 0
+        self.appetite.note(bytes, bytes / count * waiting);
+        true
     }
 }
 

@@ -7,7 +7,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use frazil_kafka::{Event, Fetcher, TopicInfo};
+use frazil_kafka::{Appetite, Event, Fetcher, TopicInfo};
 use tokio::sync::mpsc;
 
 use super::Shared;
@@ -69,17 +69,17 @@ impl Reader {
     /// `shown` is what the progress bar has been told remains.
     fn read(&mut self, shown: &mut i64) -> Result<Ending, Error> {
         let shared = self.shared.clone();
-        let (window, options) = (shared.budget.window() * self.lanes.len(), &shared.options);
+        let (window, options) = ((shared.budget.window() * self.lanes.len()).max(4 * DELIVERY_BYTES), &shared.options);
         let linger = (shared.checkpoint_interval / 10).clamp(LINGER.0, LINGER.1);
-        let mut fetcher = Fetcher::new(&shared.cluster.options.settings, window, options.max_message_bytes)?;
-        let mut open = 0;
-        for (tag, lane) in self.lanes.iter().enumerate().filter(|(_, lane)| !lane.is_finished()) {
-            fetcher.start(&lane.partition, lane.first_offset(), tag)?;
-            open += 1;
-        }
+        let mut fetcher = self.start(Appetite::new(window))?;
+        let mut open = self.lanes.iter().filter(|lane| !lane.is_finished()).count();
         loop {
+            if let Some(appetite) = fetcher.better_appetite() {
+                drop(fetcher);
+                fetcher = self.start(appetite)?;
+            }
             let (mut held, began) = (Held::default(), Instant::now());
-            while held.bytes <= (window / 4).max(DELIVERY_BYTES)
+            while held.bytes <= window / 4
                 && held.trouble.is_none()
                 && (open > held.finished.len() || self.lanes.is_empty())
                 && held.since.map_or(began.elapsed() < IDLE_CHECK_INTERVAL, |since| since.elapsed() < linger)
@@ -112,6 +112,14 @@ impl Reader {
                 None => self.lanes.iter().for_each(|lane| shared.monitor.reading(&lane.key, None)),
             }
         }
+    }
+
+    fn start(&self, appetite: Appetite) -> Result<Fetcher, Error> {
+        let mut fetcher = Fetcher::new(&self.shared.cluster.options.settings, appetite)?;
+        for (tag, lane) in self.lanes.iter().enumerate().filter(|(_, lane)| !lane.is_finished()) {
+            fetcher.start(&lane.partition, lane.first_offset(), tag)?;
+        }
+        Ok(fetcher)
     }
 
     fn take(&mut self, tag: usize, event: Event, held: &mut Held) {

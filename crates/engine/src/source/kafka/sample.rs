@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-use frazil_kafka::{Error, ErrorKind, Event, Fetcher, Partition, Records, Settings};
+use frazil_kafka::{Appetite, Error, ErrorKind, Event, Fetcher, Partition, Records, Settings};
 
 use crate::source::SAMPLE_MESSAGES;
 
@@ -13,15 +13,11 @@ const QUIET_SPELL: Duration = Duration::from_secs(2);
 const TIMEOUT: Duration = Duration::from_secs(30);
 
 /// Each partition gives an equal share, from an offset on and without tombstones. This blocks.
-pub(super) fn sample(
-    settings: &Settings,
-    starts: &[(Partition, i64)],
-    max_message_bytes: usize,
-) -> Result<Vec<Records>, Error> {
+pub(super) fn sample(settings: &Settings, starts: &[(Partition, i64)]) -> Result<Vec<Records>, Error> {
     if starts.is_empty() {
         return Ok(Vec::new());
     }
-    let mut fetcher = Fetcher::new(settings, SAMPLE_BYTES / 4, max_message_bytes)?;
+    let mut fetcher = Fetcher::new(settings, Appetite::new(SAMPLE_BYTES / 4))?;
     starts.iter().enumerate().try_for_each(|(tag, (partition, offset))| fetcher.start(partition, *offset, tag))?;
     let (most_values, most_bytes) = (SAMPLE_MESSAGES / starts.len(), SAMPLE_BYTES / starts.len());
     let mut shares: Vec<_> = starts.iter().map(|_| (Records::default(), 0)).collect();
