@@ -137,24 +137,27 @@ impl Fetcher {
             bytes += message.len + message.key_len + MESSAGE_OVERHEAD;
             let place = (message.rkt, message.partition);
             latest = latest.filter(|(known, _)| *known == place).or_else(|| Some((place, *self.started.get(&place)?)));
-            let Some((_, tag)) = latest else { continue };
-            visit(tag, event_of(message));
+            if let Some(((_, tag), event)) = latest.zip(event_of(message)) {
+                visit(tag, event);
+            }
         }
         self.appetite.note(bytes, bytes / count * waiting);
         true
     }
 }
 
-fn event_of(message: &c::rd_kafka_message_t) -> Event<'_> {
-    match message.err {
+fn event_of(message: &c::rd_kafka_message_t) -> Option<Event<'_>> {
+    Some(match message.err {
         c::rd_kafka_resp_err_t::RD_KAFKA_RESP_ERR_NO_ERROR => Event::Message(Fetched(message)),
         c::rd_kafka_resp_err_t::RD_KAFKA_RESP_ERR__PARTITION_EOF => Event::End(message.offset),
+        // librdkafka's guess at why an answer had no message. Compaction leaves such batches, and it reads past them.
+        c::rd_kafka_resp_err_t::RD_KAFKA_RESP_ERR_MSG_SIZE_TOO_LARGE => return None,
         code => {
             // An error's payload is its text.
             let why = String::from_utf8_lossy(Fetched(message).value().unwrap_or_default()).into_owned();
             Event::Failed(ErrorKind::of(Code::from(code)).because(why))
         }
-    }
+    })
 }
 
 impl Drop for Fetcher {
