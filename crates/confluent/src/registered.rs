@@ -38,6 +38,11 @@ impl Registered {
         Self { id, guid, version, definition, record, proto_file }
     }
 
+    /// For whoever has the schema at hand, and asks no registry.
+    pub fn known(id: SchemaId, definition: Definition) -> Self {
+        Self::new(id, None, definition, Value::Null)
+    }
+
     fn proto_file(&self) -> Result<Option<&ProtoFile>, String> {
         let file = self.proto_file.as_ref().map(Result::as_ref).transpose();
         file.map_err(|error| format!("the schema with {} cannot be used: {error}", self.id))

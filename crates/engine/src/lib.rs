@@ -7,6 +7,7 @@ mod binding;
 mod console;
 mod error;
 mod feeds;
+pub mod inspect;
 pub mod job;
 mod monitor;
 mod patience;

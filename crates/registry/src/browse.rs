@@ -243,7 +243,7 @@ impl Registry {
                 .map(|(subject, at)| Referrer { subject: subject.to_string(), version: at.version })
                 .collect(),
             properties: version.properties(),
-            message: version.on_broker.as_ref().and_then(|stored| stored.root_message()),
+            message: version.root_message(),
             summary: version.summary,
             guid: version.schema.guid,
             references: version.schema.content.references,

@@ -7,6 +7,8 @@ use std::time::SystemTime;
 
 use chrono::{DateTime, Utc};
 use frazil_compat::Format;
+use frazil_schema::SchemaError;
+use frazil_schema::pulsar::SchemaInfo;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
@@ -52,6 +54,16 @@ impl Version {
     /// As its author wrote it, with comments and layout.
     pub fn text(&self) -> &str {
         if self.written.is_empty() { &self.schema.content.text } else { &self.written }
+    }
+
+    /// For a topic's version: what the broker has.
+    pub fn pulsar_schema(&self) -> Option<Result<SchemaInfo, SchemaError>> {
+        self.on_broker.as_ref().map(|stored| SchemaInfo::from_rest_json(&stored.body().to_string()))
+    }
+
+    /// The message of a .proto file that a topic holds.
+    pub fn root_message(&self) -> Option<String> {
+        self.on_broker.as_ref()?.root_message()
     }
 
     pub fn properties(&self) -> BTreeMap<String, String> {

@@ -5,17 +5,21 @@ use std::sync::Arc;
 use axum::Router;
 use axum::extract::DefaultBodyLimit;
 use axum::http::{Method, StatusCode, Uri};
+use frazil_engine::inspect;
 use frazil_registry::{Action, Actor, Registry, Role};
 
 use crate::failure::Failure;
 use crate::operations::Metrics;
-use crate::{Certificate, api, confluent, operations};
+use crate::{Certificate, api, confluent, console, operations};
 
 #[derive(Default)]
 pub struct Options {
     /// Names that the server may be reached by, besides `localhost` and addresses. `*` is any.
     pub allowed_hosts: Vec<String>,
     pub certificate: Option<Certificate>,
+    /// Where the console reads messages.
+    pub broker: Option<inspect::Broker>,
+    pub warehouse: Option<inspect::Warehouse>,
 }
 
 pub(crate) struct App {
@@ -49,7 +53,7 @@ pub(crate) fn routes(app: Shared) -> Router {
     let no_route = async |uri: Uri| Failure::new(StatusCode::NOT_FOUND, format!("There is nothing at {}.", uri.path()));
     let no_method =
         async |method: Method| Failure::new(StatusCode::METHOD_NOT_ALLOWED, format!("This route takes no {method}."));
-    let all = confluent::routes().merge(api::routes()).merge(operations::routes());
+    let all = confluent::routes().merge(api::routes()).merge(console::routes()).merge(operations::routes());
     // The guard has read the body already, within its own limit.
     all.fallback(no_route).method_not_allowed_fallback(no_method).layer(DefaultBodyLimit::disable()).with_state(app)
 }

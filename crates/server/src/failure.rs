@@ -1,8 +1,8 @@
 //! An error as the APIs answer it.
 
-use axum::Json;
 use axum::http::StatusCode;
 use axum::response::{IntoResponse, Response};
+use axum::{Extension, Json};
 use frazil_compat::Invalid;
 use frazil_registry::{Error, ErrorKind};
 use serde::Serialize;
@@ -17,6 +17,10 @@ pub(crate) struct Failure {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub invalid: Option<Box<Invalid>>,
 }
+
+/// A failure's message, which goes along with its response so that the console can make a page of it.
+#[derive(Clone)]
+pub(crate) struct Explanation(pub String);
 
 impl Failure {
     pub fn new(status: StatusCode, message: impl Into<String>) -> Self {
@@ -72,6 +76,6 @@ impl From<Error> for Failure {
 
 impl IntoResponse for Failure {
     fn into_response(self) -> Response {
-        (self.status(), Json(self)).into_response()
+        (self.status(), Extension(Explanation(self.message.clone())), Json(self)).into_response()
     }
 }

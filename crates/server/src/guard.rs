@@ -9,7 +9,7 @@ use axum::extract::Request;
 use axum::http::header::{AUTHORIZATION, CONTENT_LENGTH, HOST, ORIGIN, WWW_AUTHENTICATE, X_CONTENT_TYPE_OPTIONS};
 use axum::http::uri::Authority;
 use axum::http::{HeaderMap, HeaderName, HeaderValue, StatusCode};
-use axum::response::{IntoResponse, Response};
+use axum::response::{IntoResponse, Redirect, Response};
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use frazil_registry::Actor;
@@ -17,6 +17,7 @@ use http_body_util::{BodyExt, LengthLimitError, Limited};
 use tower::ServiceExt;
 
 use crate::app::{App, Shared};
+use crate::console;
 use crate::failure::Failure;
 use crate::operations::Area;
 use crate::request::header;
@@ -27,7 +28,11 @@ const BODY_PATIENCE: Duration = Duration::from_secs(30);
 pub(crate) async fn answer(app: Shared, routes: Router, mut request: Request) -> Response {
     trim_slashes(&mut request);
     let (started, area) = (Instant::now(), Area::of(request.uri().path()));
-    let mut response = admit(&app, routes, area, request).await.unwrap_or_else(IntoResponse::into_response);
+    let mut actor = None;
+    let mut response = admit(&app, routes, area, request, &mut actor).await.unwrap_or_else(IntoResponse::into_response);
+    if area == Area::Console {
+        response = console::finish(&app, actor, response);
+    }
     response.headers_mut().insert(X_CONTENT_TYPE_OPTIONS, HeaderValue::from_static("nosniff"));
     if response.status() == StatusCode::UNAUTHORIZED {
         response
@@ -38,16 +43,37 @@ pub(crate) async fn answer(app: Shared, routes: Router, mut request: Request) ->
     response
 }
 
-async fn admit(app: &App, routes: Router, area: Area, mut request: Request) -> Result<Response, Failure> {
+/// Leaves in `actor` whom it has taken the sender for.
+async fn admit(
+    app: &App,
+    routes: Router,
+    area: Area,
+    mut request: Request,
+    actor: &mut Option<Actor>,
+) -> Result<Response, Failure> {
     let host = request.uri().authority().map(Authority::as_str).or(header(request.headers(), HOST)).unwrap_or_default();
     check_host(host, &app.options.allowed_hosts)?;
     let is_change = !request.method().is_safe();
     if is_change && is_from_another_site(request.headers(), host) {
         return Err(Failure::new(StatusCode::FORBIDDEN, "A page of another site cannot make a change here."));
     }
-    if area != Area::Operations {
-        let actor = identify(app, request.headers()).await?;
-        request.extensions_mut().insert(actor);
+    let (path, headers) = (request.uri().path(), request.headers());
+    *actor = match area {
+        Area::Confluent if path == "/" && !is_change && console::is_from_browser(headers) => {
+            return Ok(Redirect::to(console::HOME).into_response());
+        }
+        Area::Operations => None,
+        Area::Console if console::is_open_to_all(path) => None,
+        Area::Console if app.registry.needs_login() && !headers.contains_key(AUTHORIZATION) => {
+            let Some(actor) = console::by_cookie(app, headers).await? else {
+                return Ok(console::to_login(request.uri()));
+            };
+            Some(actor)
+        }
+        _ => Some(identify(app, headers).await?),
+    };
+    if let Some(actor) = actor {
+        request.extensions_mut().insert(actor.clone());
     }
     if !is_change {
         let Ok(response) = routes.oneshot(request).await;

@@ -6,6 +6,7 @@
 mod api;
 mod app;
 mod confluent;
+mod console;
 mod failure;
 mod guard;
 mod listen;
@@ -14,5 +15,6 @@ mod request;
 mod tls;
 
 pub use app::Options;
+pub use console::HOME as CONSOLE_PATH;
 pub use listen::serve;
 pub use tls::Certificate;

@@ -22,6 +22,7 @@ const PROBE_PATIENCE: Duration = Duration::from_secs(3);
 pub(crate) enum Area {
     Confluent,
     Api,
+    Console,
     Operations,
 }
 
@@ -29,6 +30,7 @@ impl Area {
     pub fn of(path: &str) -> Self {
         match path.split('/').nth(1).unwrap_or_default() {
             "api" => Self::Api,
+            "ui" => Self::Console,
             "health" | "metrics" => Self::Operations,
             _ => Self::Confluent,
         }
@@ -38,6 +40,7 @@ impl Area {
         let name = match self {
             Self::Confluent => "confluent",
             Self::Api => "api",
+            Self::Console => "console",
             Self::Operations => "operations",
         };
         ("area", name)

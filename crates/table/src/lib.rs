@@ -28,6 +28,6 @@ pub use error::Error;
 pub use iceberg::spec::DataFile;
 pub use progress::{Advance, ByPartition, Coverage, Cut, LogIds, Origin, PartitionKey, Position, Range};
 pub use scan::Cell;
-pub use table::{Table, Totals};
+pub use table::{Growth, Table, Totals};
 
 pub use self::parquet::{FileTarget, FileWriter};

@@ -32,6 +32,14 @@ pub struct Totals {
     pub updated_millis: i64,
 }
 
+/// A snapshot that added rows.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Growth {
+    pub millis: i64,
+    pub added_rows: u64,
+    pub total_rows: u64,
+}
+
 impl Table {
     pub async fn load(catalog: &Arc<dyn Catalog>, name: &TableName) -> Result<Option<Self>, Error> {
         catalog.load(name).await?.map(|version| Self::new(catalog.clone(), name.clone(), version)).transpose()
@@ -144,6 +152,23 @@ impl Table {
             snapshots: self.metadata().snapshots().len(),
             updated_millis: self.metadata().last_updated_ms(),
         }
+    }
+
+    /// Oldest first, as far back as the current snapshot's ancestors are kept.
+    pub fn growth(&self) -> Vec<Growth> {
+        let metadata = self.metadata();
+        let ancestors = std::iter::successors(metadata.current_snapshot(), |snapshot| {
+            metadata.snapshot_by_id(snapshot.parent_snapshot_id()?)
+        });
+        let steps = ancestors.take(metadata.snapshots().len()).filter_map(|snapshot| {
+            let figure = |key: &str| snapshot.summary().additional_properties.get(key)?.parse::<u64>().ok();
+            let added_rows = figure("added-records")?.saturating_sub(figure("deleted-records").unwrap_or(0));
+            let total_rows = figure("total-records")?;
+            (added_rows > 0).then_some(Growth { millis: snapshot.timestamp_ms(), added_rows, total_rows })
+        });
+        let mut growth: Vec<_> = steps.collect();
+        growth.reverse();
+        growth
     }
 
     /// Where new data files go. Fails for a table that Frazil cannot write.

@@ -5,12 +5,13 @@ use std::path::{Path, PathBuf};
 
 use clap::Args;
 use frazil_engine::job::parse_listen_address;
-use frazil_engine::{Error, ErrorKind};
+use frazil_engine::{Error, ErrorKind, inspect};
 use frazil_pulsar::raw::{Admin, Secret};
 use frazil_registry::{Broker, Database};
 use frazil_server::Certificate;
 use frazil_table::catalog::parse_postgres_url;
 
+use super::catalog::CatalogFlags;
 use super::security::{PulsarFlags, given, mistake, read_secret};
 
 const ACCESS: &str = "Access (write a secret as env:NAME or file:PATH, where ps does not show it)";
@@ -36,6 +37,14 @@ pub struct Serve {
     #[arg(long, value_name = "TENANT/NAMESPACE", value_delimiter = ',', env = "FRAZIL_PULSAR_NAMESPACES")]
     #[arg(value_parser = parse_namespace, requires = "pulsar_admin")]
     pulsar_namespace: Vec<String>,
+    /// Where the console reads messages, such as pulsar://localhost:6650 [default: the broker that the admin API names]
+    #[arg(long, value_name = "URL", env = "FRAZIL_PULSAR_URL", hide_env_values = true, requires = "pulsar_admin")]
+    pulsar_url: Option<String>,
+    /// The folder or the catalog's URL whose tables the console shows. It is only read
+    #[arg(long, value_name = "DIR|URL", env = "FRAZIL_WAREHOUSE", hide_env_values = true)]
+    warehouse: Option<String>,
+    #[command(flatten)]
+    catalog: CatalogFlags,
     /// Sets the password of the user `admin`
     #[arg(long, value_name = "SECRET", allow_hyphen_values = true, env = "FRAZIL_ADMIN_PASSWORD")]
     #[arg(hide_env_values = true, help_heading = ACCESS)]
@@ -86,6 +95,21 @@ impl Serve {
         Ok(Some(Broker::new(admin, self.pulsar_namespace.clone())))
     }
 
+    fn broker_to_inspect(&self) -> Result<Option<inspect::Broker>, Error> {
+        let Some(admin) = self.broker()?.map(|broker| broker.admin().clone()) else { return Ok(None) };
+        let parse = |url: &str| url.parse().and_then(|url| admin.security().check_against(&url).map(|()| url));
+        let url = given(&self.pulsar_url).map(parse).transpose().map_err(|error| mistake("--pulsar-url", error))?;
+        Ok(Some(inspect::Broker::new(admin, url)))
+    }
+
+    fn warehouse(&self) -> Result<Option<inspect::Warehouse>, Error> {
+        match given(&self.warehouse) {
+            Some(place) => Ok(Some(inspect::Warehouse(self.catalog.address(place)?))),
+            None if self.catalog.properties.is_empty() => Ok(None),
+            None => Err(ErrorKind::Usage.because("--catalog needs --warehouse with a catalog's URL")),
+        }
+    }
+
     pub fn admin_password(&self) -> Result<Option<String>, Error> {
         read_secret("--admin-password", "the password", &self.admin_password)
     }
@@ -103,7 +127,12 @@ impl Serve {
         let certificate = certificate.map_err(|why| mistake("--tls-cert and --tls-key", why))?;
         let names = self.allowed_host.iter().chain([&self.listen]).map(|host| host.trim());
         let allowed_hosts = names.map(|host| host.rsplit_once(':').map_or(host, |(name, _)| name).to_owned()).collect();
-        Ok(frazil_server::Options { allowed_hosts, certificate })
+        Ok(frazil_server::Options {
+            allowed_hosts,
+            certificate,
+            broker: self.broker_to_inspect()?,
+            warehouse: self.warehouse()?,
+        })
     }
 }
 

@@ -1,10 +1,8 @@
 //! `frazil dlt list`.
 
-use std::cmp::Reverse;
-use std::collections::BTreeMap;
-
+use frazil_engine::inspect::{LetterGroup, LetterGroups};
 use frazil_engine::{Error, ErrorKind};
-use frazil_table::dead_letters::{self, DeadLetter};
+use frazil_table::dead_letters;
 use indicatif::HumanCount;
 use serde_json::json;
 
@@ -13,30 +11,14 @@ use crate::arguments::Place;
 use crate::show::{counted, grid, shortened};
 use crate::terminal::print;
 
-struct Group {
-    count: u64,
-    field: Option<String>,
-    example: DeadLetter,
-}
-
 pub async fn list_dead_letters(place: &Place, json: bool) -> Result<(), Error> {
     let main = locate(place).await?;
     if dead_letters::is_dead_letter_table(&main) {
         return Err(ErrorKind::Usage
             .because(format_args!("{} is a dead-letter table; name the table that it belongs to", main.name())));
     }
-    let mut groups = BTreeMap::new();
-    if let Some(table) = dead_letters::load(&main).await? {
-        let count = |letter: DeadLetter| {
-            let field = letter.cause.field.as_deref().map(without_indexes);
-            let key = (letter.cause.kind.clone(), field.clone());
-            groups
-                .entry(key)
-                .or_insert_with(|| Group { count: 0, field, example: DeadLetter { value: None, ..letter } })
-                .count += 1;
-        };
-        dead_letters::for_each(&table, count).await?;
-    }
+    let mut groups = LetterGroups::default();
+    groups.add_all_of(&main).await?;
     let unpublished = dead_letters::unpublished(&main).await?;
     if unpublished > 0 {
         tracing::warn!(
@@ -44,8 +26,7 @@ pub async fn list_dead_letters(place: &Place, json: bool) -> Result<(), Error> {
             counted(unpublished, "more dead letter")
         );
     }
-    let mut groups: Vec<_> = groups.into_values().collect();
-    groups.sort_by_key(|group| Reverse(group.count));
+    let groups = groups.largest_first();
     if json {
         return print(groups.iter().map(group_json));
     }
@@ -64,14 +45,7 @@ pub async fn list_dead_letters(place: &Place, json: bool) -> Result<(), Error> {
     print(lines)
 }
 
-/// `items[2].sku` and `items[7].sku` are one cause.
-fn without_indexes(path: &str) -> String {
-    let mut pieces = path.split('[');
-    let first = pieces.next().unwrap_or_default().to_owned();
-    pieces.fold(first, |path, piece| path + "[" + piece.trim_start_matches(|letter: char| letter.is_ascii_digit()))
-}
-
-fn group_row(Group { count, field, example }: &Group) -> Vec<String> {
+fn group_row(LetterGroup { count, field, example }: &LetterGroup) -> Vec<String> {
     let place = match example.partition.partition {
         -1 => example.position.clone(),
         partition => format!("{} in partition {partition}", example.position),
@@ -86,7 +60,7 @@ fn group_row(Group { count, field, example }: &Group) -> Vec<String> {
     ]
 }
 
-fn group_json(Group { count, field, example }: &Group) -> String {
+fn group_json(LetterGroup { count, field, example }: &LetterGroup) -> String {
     let sample = json!({
         "topic": example.partition.topic,
         "partition": example.partition.partition,

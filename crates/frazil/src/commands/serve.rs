@@ -7,6 +7,7 @@ use std::path::Path;
 use frazil_engine::job::describe_read_error;
 use frazil_engine::{Error, ErrorKind};
 use frazil_registry::{Actor, Database, Registry, Role};
+use frazil_server::CONSOLE_PATH;
 use tokio::net::TcpListener;
 use tokio::signal::unix::{SignalKind, signal};
 
@@ -56,7 +57,9 @@ pub async fn serve(arguments: &Serve) -> Result<(), Error> {
         Database::Postgres(_) => "PostgreSQL".to_owned(),
     };
     let login = if registry.needs_login() { "a login is needed" } else { "no login is needed" };
-    tracing::info!("serving {scheme}://{address} from {store}; {login}");
+    tracing::info!(
+        "serving {scheme}://{address} from {store}; {login}; the console is at {scheme}://{address}{CONSOLE_PATH}"
+    );
     let stop = async {
         tokio::select! { _ = interrupt.recv() => {}, _ = terminate.recv() => {} }
     };

@@ -1,7 +1,8 @@
 //! `frazil table show` and `frazil table head`.
 
 use frazil_engine::Error;
-use frazil_table::{Cell, Position, Range, Table, dead_letters};
+use frazil_engine::inspect::{count_dead_letters, range_text};
+use frazil_table::{Cell, Table};
 use indicatif::{HumanBytes, HumanCount};
 use serde_json::{Value, json};
 
@@ -26,12 +27,6 @@ pub async fn show_table(place: &Place, json: bool) -> Result<(), Error> {
         Err(error) => tracing::warn!("{error}"),
     }
     if json { print([table_json(&table, dead_letters).to_string()]) } else { print(table_lines(&table, dead_letters)) }
-}
-
-async fn count_dead_letters(table: &Table) -> Result<Option<u64>, Error> {
-    let published = dead_letters::load(table).await?.map_or(Some(0), |letters| letters.totals().rows);
-    let unpublished = dead_letters::unpublished(table).await?;
-    Ok(published.map(|published| published + unpublished))
 }
 
 fn table_lines(table: &Table, dead_letters: Option<u64>) -> Vec<String> {
@@ -63,17 +58,6 @@ fn table_lines(table: &Table, dead_letters: Option<u64>) -> Vec<String> {
         lines.extend(indented(grid(positions)));
     }
     lines
-}
-
-fn range_text(range: &Range) -> String {
-    let from = if range.from == Position::BEGINNING { "the beginning".to_owned() } else { range.from.to_string() };
-    match range.to.at {
-        end if end == range.from => format!("nothing yet, from {from}"),
-        end if end.index == 0 && end.offset > 0 => {
-            format!("from {from} through {}", Position { offset: end.offset - 1, ..end })
-        }
-        end => format!("from {from} to before {end}"),
-    }
 }
 
 fn table_json(table: &Table, dead_letters: Option<u64>) -> Value {

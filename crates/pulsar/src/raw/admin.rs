@@ -11,7 +11,7 @@ use reqwest::{Method, Response, StatusCode, Url};
 use serde_json::Value;
 
 use crate::Security;
-use crate::raw::{Error, TopicName};
+use crate::raw::{Error, ServiceUrl, TopicName};
 
 const TIMEOUT: Duration = Duration::from_secs(10);
 const MAX_REDIRECTS: usize = 10;
@@ -69,8 +69,25 @@ impl Admin {
 
     /// `route` is under `/admin/v2/`. Every status but 401 is an answer.
     pub async fn call(&self, method: Method, route: &str, body: Option<&Value>) -> Result<Answer, Error> {
+        self.call_path(method, &format!("admin/v2/{route}"), body).await
+    }
+
+    /// The address of a topic's broker: with TLS if the admin API has it.
+    pub async fn service_url(&self, topic: &TopicName) -> Result<ServiceUrl, Error> {
+        let path = format!("lookup/v2/topic/persistent/{}", topic.admin_path());
+        let Answer { status, body } = self.call_path(Method::GET, &path, None).await?;
+        let is_tls = Url::parse(&self.base).is_ok_and(|url| url.scheme() == "https");
+        let url = body[if is_tls { "brokerUrlTls" } else { "brokerUrl" }].as_str();
+        url.ok_or_else(|| self.of_no_use(&format!("its lookup answered {status}, and named no broker")))?.parse()
+    }
+
+    pub fn security(&self) -> &Security {
+        &self.security
+    }
+
+    async fn call_path(&self, method: Method, path: &str, body: Option<&Value>) -> Result<Answer, Error> {
         let credentials = self.security.credentials(None).await?;
-        let answer = self.follow((method, body), format!("{}/admin/v2/{route}", self.base), &credentials).await?;
+        let answer = self.follow((method, body), format!("{}/{path}", self.base), &credentials).await?;
         let status = answer.status();
         if status == StatusCode::UNAUTHORIZED {
             return Err(Error::Rejected(format!("the admin API at {} {}", self.base, credentials.rejection())));

@@ -26,7 +26,7 @@ pub struct PolicyChange {
 }
 
 impl PolicyChange {
-    fn apply(&self, own: &mut Settings) -> Result<(), Error> {
+    pub(super) fn apply(&self, own: &mut Settings) -> Result<(), Error> {
         let within = |value: Option<i64>, most: i64, what: &str| match value {
             Some(value) if !(1..=most).contains(&value) => {
                 Err(ErrorKind::InvalidValue.because(format_args!("{what} must be from 1 to {most}, not {value}.")))

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use frazil_compat::{Finding, Format, Import, Invalid, Report, Scrutiny, Source, diff};
 
 use super::imports::Planned;
-use super::{Outcome, Status, Upload, check_revision};
+use super::{Outcome, PolicyChange, Status, Upload, check_revision};
 use crate::audit::Attempt;
 use crate::candidate::{Candidate, Draft, check_imports};
 use crate::confluent::attach;
@@ -57,9 +57,20 @@ impl Registry {
 
     /// What an upload would do. It changes nothing, and works from what is recorded if the broker is down.
     pub async fn dry_run(&self, subject: &Subject, upload: Upload) -> Result<Outcome, Error> {
+        self.dry_run_after(&PolicyChange::default(), subject, upload).await
+    }
+
+    /// As if the subject's policy had been changed first.
+    pub async fn dry_run_after(
+        &self,
+        change: &PolicyChange,
+        subject: &Subject,
+        upload: Upload,
+    ) -> Result<Outcome, Error> {
         let subject = &self.unaliased(subject).await?;
         let problem = self.catch_up_with_topic(subject).await?;
         let mut standing = self.standing(subject).await?;
+        change.apply(&mut standing.settings)?;
         standing
             .notes
             .extend(problem.map(|problem| format!("This was checked against the recorded versions only: {problem}")));

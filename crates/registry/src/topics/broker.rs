@@ -85,7 +85,7 @@ impl Broker {
         stream::iter(routes).map(|route| self.list(route)).buffer_unordered(CALLS_AT_ONCE).try_concat().await
     }
 
-    pub(super) fn is_eligible(&self, topic: &TopicName) -> bool {
+    pub fn is_eligible(&self, topic: &TopicName) -> bool {
         let namespace = format!("{}/{}", topic.tenant(), topic.namespace());
         let is_system = ["__change_events", "__transaction_"].iter().any(|start| topic.short_name().starts_with(start))
             || topic.short_name().ends_with("__transaction_pending_ack")
