@@ -14,6 +14,15 @@ fail() {
 
 has() { command -v "$1" >/dev/null; }
 
+install_packages() {
+    (($#)) || return 0
+    if ((EUID != 0)) || ! has apt-get; then
+        fail "Please install these, or your system's equivalents: sudo apt-get install $*"
+    fi
+    apt-get update -q >&2
+    DEBIAN_FRONTEND=noninteractive apt-get install -qy "$@" >&2
+}
+
 need_system_packages() {
     local missing=()
     has curl || missing+=(curl)
@@ -24,13 +33,7 @@ need_system_packages() {
     has javac || missing+=(openjdk-17-jdk-headless)
     has mvn || missing+=(maven)
     python3 -c 'import ensurepip' 2>/dev/null || missing+=(python3 python3-venv)
-    if ((${#missing[@]})); then
-        if ((EUID != 0)) || ! has apt-get; then
-            fail "Please install these, or your system's equivalents: sudo apt-get install ${missing[*]}"
-        fi
-        apt-get update -q >&2
-        DEBIAN_FRONTEND=noninteractive apt-get install -qy "${missing[@]}" >&2
-    fi
+    install_packages "${missing[@]}"
     python3 -c 'import sys; sys.exit(sys.version_info < (3, 11))' || fail "Please install Python 3.11 or newer."
     (($(javac -version 2>&1 | sed -En 's/^javac ([0-9]+).*/\1/p') >= 17)) || fail "Please install a JDK, version 17 or newer."
 }
@@ -54,6 +57,23 @@ need_python_packages() {
         cp "$wanted" "$venv/"
     fi
     export PATH=$venv/bin:$PATH
+}
+
+# For the console's linter and its accessibility check. Nothing that is built needs them.
+need_web_tools() {
+    local folder=$cache/web wanted=(@biomejs/biome@2.6.12 axe-core@4.14.1)
+    if [[ $(cat "$folder/installed" 2>/dev/null) != "${wanted[*]}" ]]; then
+        has npm || install_packages npm
+        echo "Installing ${wanted[*]} into $folder" >&2
+        mkdir -p "$folder"
+        npm install --prefix "$folder" --ignore-scripts --no-audit --no-fund --save-exact "${wanted[@]}" >&2
+        echo "${wanted[*]}" >"$folder/installed"
+    fi
+    export PATH=$folder/node_modules/.bin:$PATH
+}
+
+need_browser() {
+    has "${FRAZIL_TEST_BROWSER:-chromium}" || install_packages chromium
 }
 
 need_system_packages

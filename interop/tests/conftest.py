@@ -9,6 +9,7 @@ import pytest
 
 from support import events
 from support.broker import LEDGER_ENTRIES, Broker, JavaClient, testbed
+from support.console import Console, chromium
 from support.frazil import Frazil
 from support.kafka import Kafka, KafkaFrazil
 from support.postgres import Postgres
@@ -76,6 +77,19 @@ def store(request):
     if request.param == "sqlite":
         return lambda: []
     return lambda: ["--database", request.getfixturevalue("postgres").new_database()]
+
+
+@pytest.fixture(scope="module")
+def browser():
+    with chromium() as browser:
+        yield browser
+
+
+@pytest.fixture
+def visit(browser):
+    """Opens a window on a registry's console, with Playwright's options for a context."""
+    with ExitStack() as opened:
+        yield lambda registry, **options: opened.enter_context(closing(Console(browser, registry, **options)))
 
 
 @pytest.fixture

@@ -42,7 +42,7 @@ function checkSize(form) {
 }
 
 function release() {
-  document.querySelectorAll("[aria-busy]").forEach((element) => element.removeAttribute("aria-busy"));
+  for (const button of document.querySelectorAll("[aria-busy]")) button.removeAttribute("aria-busy");
 }
 
 document.addEventListener("submit", (event) => {

@@ -97,7 +97,10 @@ impl Serve {
 
     fn broker_to_inspect(&self) -> Result<Option<inspect::Broker>, Error> {
         let Some(admin) = self.broker()?.map(|broker| broker.admin().clone()) else { return Ok(None) };
-        let parse = |url: &str| url.parse().and_then(|url| admin.security().check_against(&url).map(|()| url));
+        let parse = |url: &str| -> Result<_, frazil_pulsar::Error> {
+            let url = url.parse()?;
+            admin.security().check_against(&url).map(|()| url)
+        };
         let url = given(&self.pulsar_url).map(parse).transpose().map_err(|error| mistake("--pulsar-url", error))?;
         Ok(Some(inspect::Broker::new(admin, url)))
     }
