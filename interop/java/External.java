@@ -1,6 +1,7 @@
 import com.fasterxml.jackson.databind.JsonNode;
 import com.fasterxml.jackson.databind.ObjectMapper;
 import java.io.File;
+import java.nio.ByteBuffer;
 import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.List;
@@ -79,6 +80,18 @@ final class External implements Schema<EncodeData> {
     @Override
     public EncodeData decode(String topic, byte[] data, byte[] schemaId) {
         return new EncodeData(data, schemaId);
+    }
+
+    @Override
+    public EncodeData decode(String topic, ByteBuffer buffer, byte[] schemaId) {
+        byte[] data = new byte[buffer.remaining()];
+        buffer.get(data);
+        return decode(topic, data, schemaId);
+    }
+
+    @Override
+    public boolean supportSchemaVersioning() {
+        return true;
     }
 
     @Override

@@ -348,3 +348,28 @@ def test_with_sasl_and_tls_on(kafka, registry, topic, frazil, lake):
     assert by_id(lake.rows()) == ORDERS == serializers.receive(kafka, serializers.deserializer("avro"))
     assert [json.loads(line) for line in frazil.call("consume", url, *flags).stdout.splitlines()] == ORDERS
     proxy.close()
+
+
+@pytest.mark.parametrize(
+    ("next_subject", "outcome"),
+    [
+        (lambda _: "ring", None),
+        (lambda _: "gone", 'refers to version 1 of "gone"'),
+        (lambda path: f"chain{hash(path)}", "beyond the limit of 1000 schemas"),
+    ],
+    ids=["ring", "missing", "endless"],
+)
+def test_references_that_lead_nowhere(kafka, topic, frazil, lake, proxy, next_subject, outcome):
+    def handle(request):
+        if request.path.startswith(("/subjects/gone", f"/subjects/{topic}", "/schemas/ids/1/")):
+            return Answer.of({"error_code": 40401, "message": "not found"}, 404)
+        references = [{"name": "other", "subject": next_subject(request.path), "version": 1}]
+        return Answer.of({"schema": '"long"', "references": references})
+
+    proxy.handle = handle
+    kafka.send(topic, [frame(1) + b"\2"])
+    frazil.sync(f"--schema-registry={proxy.url}")
+    if outcome:
+        assert outcome in lake.dead_letters()[0]["error_message"]
+    else:
+        assert lake.rows() == [{"value": 1}]

@@ -263,3 +263,49 @@ impl Presented {
 fn invalid(why: impl fmt::Display) -> Error {
     ErrorKind::Invalid.because(why)
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::Client;
+
+    fn client(url: &str, name: &str, value: &str) -> Result<Client, Error> {
+        let mut settings = Settings::new(url)?;
+        settings.set(name, value, Path::new(""))?;
+        Client::new(settings)
+    }
+
+    #[test]
+    fn mistakes_are_named_without_quoting_a_secret() {
+        for (url, name, value, expected) in [
+            ("ana:hunter2@registry", "max.retries", "1", "must look like"),
+            ("http://ana:80/hunter2@registry", "max.retries", "1", "must look like"),
+            ("http://a,", "basic.auth.userinfos", "hunter2", "the nearest is basic.auth.user.info"),
+            ("http://a", "hunter2", "", "no such setting"),
+            ("http://a", "basic.auth.user.info", "hunter2", "a name, a colon and a password"),
+            ("http://a", "bearer.auth.token", "Bearer hunter2", "has a space"),
+            ("http://a", "bearer.auth.token", "file:hunter2", "no such file"),
+            ("http://ana:hunter2@a", "bearer.auth.token", "x", "credentials twice"),
+            ("http://a", "bearer.auth.logical.cluster", "hunter2\nHost: b", "line break"),
+            ("http://a", "bearer.auth.credentials.source", "OAUTHBEARER", "can only be STATIC_TOKEN"),
+            ("https://a", "schema.registry.ssl.truststore.password", "hunter2", "convert the store to PEM"),
+            ("https://a", "ssl.key.location", "-----BEGIN hunter2", "must be given together"),
+            ("https://a,http://b", "ssl.endpoint.identification.algorithm", "", "http://b is without TLS"),
+            ("http://a", "HttpReadTimeoutMs", "0", "above 0"),
+        ] {
+            let message = client(url, name, value).unwrap_err().to_string();
+            assert!(message.contains(expected) && !message.contains("hunter2"), "{name}: {message}");
+        }
+    }
+
+    #[test]
+    fn credentials_in_a_url_are_sent_and_never_shown() {
+        let settings = Settings::new("http://ana:hunter2%2F@a/path/, http://b").unwrap();
+        let presented = settings.present().unwrap();
+        assert_eq!(presented.headers[AUTHORIZATION], "Basic YW5hOmh1bnRlcjIv");
+        assert_eq!(presented.redact("not hunter2/ or YW5hOmh1bnRlcjIv here"), "not <hidden> or <hidden> here");
+        let client = Client::new(settings).unwrap();
+        assert_eq!(client.to_string(), "the schema registry at http://a/path,http://b");
+        assert!(!format!("{client:?}").contains("hunter2"));
+    }
+}

@@ -1,5 +1,6 @@
 mod avro;
 mod direct;
+mod framed;
 mod inferred;
 mod json;
 mod language;

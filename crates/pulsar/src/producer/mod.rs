@@ -69,7 +69,7 @@ impl<T> Producer<T> {
             Some(info) => info.clone(),
             None => client.schema(&topic.to_string(), None).await?.unwrap_or(SchemaInfo::new(SchemaType::Bytes, "")),
         };
-        if placeholders(&info) != [false; 2] && schema_id_of(&info).is_none() {
+        if schema.placeholder.is_some() || (schema.info().is_none() && placeholders(&info).contains(&true)) {
             info = client.schema_to_write(&topic, &info, schema.info()).await?;
         }
         let write = schema.writer(schema.info().unwrap_or(&info))?;

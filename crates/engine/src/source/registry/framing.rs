@@ -40,7 +40,10 @@ impl RegistrySource {
         };
         match carrier {
             Carrier::Broker if self.decoding.is_debezium() => Ok(Carrier::Embedded),
-            Carrier::Metadata { .. } if self.decoding.registry.client.is_none() => Err(needs_registry(topic)),
+            Carrier::Metadata { halves, .. } if self.decoding.registry.client.is_none() => match halves {
+                [true, false] if self.decoding.types.key.is_some() => Ok(Carrier::Broker),
+                _ => Err(needs_registry(topic)),
+            },
             carrier => Ok(carrier),
         }
     }

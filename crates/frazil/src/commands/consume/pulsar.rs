@@ -27,7 +27,8 @@ pub async fn print(
     if !is_typed
         && registry.client.is_none()
         && let Ok(Some(latest)) = client.schema(&topic.to_string(), None).await
-        && placeholders(&latest).contains(&true)
+        && let [key, value] = placeholders(&latest)
+        && (value || (key && types.key.is_none()))
     {
         return Err(frazil_engine::needs_registry(&topic.to_string()));
     }

@@ -36,7 +36,7 @@ impl Framing {
     ) -> Result<Option<Self>, Error> {
         let (topic, is_external) = (broker.topic(), stored.is_some_and(|info| placeholders(info).contains(&true)));
         let client = match options.client {
-            None if is_external => return Err(frazil_engine::needs_registry(&topic)),
+            None if is_external && types.value.is_none() => return Err(frazil_engine::needs_registry(&topic)),
             Some(client) if is_external || stored.is_none() => client,
             _ => return Ok(None),
         };
