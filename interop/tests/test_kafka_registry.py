@@ -77,7 +77,7 @@ def test_each_language_with_a_reference(kafka, serializers, frazil, lake, flag, 
 @pytest.mark.parametrize("in_header", [False, True], ids=["payload", "header"])
 def test_keys_with_a_schema_make_a_table_of_pairs(kafka, registry, serializers, frazil, lake, flag, in_header):
     serializers.in_header = in_header
-    keys = [{"words": "a"}, None, {"words": "gone"}]
+    keys = [None, {"words": "a"}, {"words": "gone"}]
     serializers.send(kafka, serializers.avro(V1), [*named(1, 2), None], (serializers.protobuf("Refund.Note"), keys))
     pairs = [{"key": key, "value": value} for key, value in zip(keys, [*named(1, 2), None], strict=True)]
     assert frazil.sync(flag)["written"] == 3
@@ -85,7 +85,7 @@ def test_keys_with_a_schema_make_a_table_of_pairs(kafka, registry, serializers, 
 
     sync_flat = ["sync", frazil.url(), "--to", frazil.lake, "--table=flat", flag]
     frazil.call(*sync_flat, "--ignore-key-schema")
-    serializers.send(kafka, serializers.avro(V1), [None], (serializers.protobuf("Refund.Note"), keys))
+    serializers.send(kafka, serializers.avro(V1), [None], (serializers.protobuf("Refund.Note"), keys[1:]))
     kafka.send(frazil.topic, [frame(registry.register(f"{frazil.topic}-value", V1)) + b"\6\4n3"], key=b"plain")
     assert frazil.sync(flag)["written"] == 1, "a tombstone is a row even if it is all that a run sees"
     assert [(letter["error_kind"], letter["error_field"]) for letter in lake.dead_letters()] == [("unframed", "key")]

@@ -70,12 +70,7 @@ impl<'a> Reader<'a> {
             Type::Long => sink.integer(at, self.input.zigzag()?),
             Type::Float => sink.float(at, f32::from_le_bytes(self.input.array()?)),
             Type::Double => sink.double(at, f64::from_le_bytes(self.input.array()?)),
-            Type::String(TextForm::Instant) => {
-                sink.timestamp(at, timestamp_from_text(Text::checked(self.bytes()?)?.as_str(), true)?, true)?
-            }
-            Type::String(TextForm::ScaledDecimal) => {
-                sink.text(at, scaled_text(self.input.zigzag()?, self.bytes()?)?.as_str().into())
-            }
+            Type::String(form @ (TextForm::Instant | TextForm::ScaledDecimal)) => return self.spelled(*form, sink, at),
             Type::String(_) => sink.text(at, Text::checked(self.bytes()?)?),
             Type::Bytes => sink.bytes(at, self.bytes()?),
             Type::Fixed { size, .. } => sink.bytes(at, self.input.take(*size as u64)?),
@@ -107,6 +102,16 @@ impl<'a> Reader<'a> {
             Type::Any | Type::AnyObject => {
                 return Err(FaultKind::WrongType.because("Avro has no encoding for this type"));
             }
+        }
+        Ok(())
+    }
+
+    /// Apart, so that it takes no room on the stack at each level of nesting.
+    #[inline(never)]
+    fn spelled<S: Sink>(&mut self, form: TextForm, sink: &mut S, at: S::Place) -> Decoded {
+        match form {
+            TextForm::ScaledDecimal => sink.text(at, scaled_text(self.input.zigzag()?, self.bytes()?)?.as_str().into()),
+            _ => sink.timestamp(at, timestamp_from_text(Text::checked(self.bytes()?)?.as_str(), true)?, true)?,
         }
         Ok(())
     }

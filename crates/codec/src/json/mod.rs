@@ -126,18 +126,13 @@ impl<'a> Reader<'a> {
             Type::String(TextForm::Number) if tokens.at_number() => {
                 sink.text(at, Text::ascii(tokens.number("a number")?.text))
             }
-            Type::String(TextForm::Instant) => {
-                sink.timestamp(at, timestamp_from_text(tokens.string(unescaped)?.as_str(), true)?, true)?
-            }
-            Type::String(TextForm::ScaledDecimal) => {
-                sink.text(at, debezium::scaled_decimal(tokens.take(unescaped, depth)?)?.as_str().into())
-            }
+            Type::String(TextForm::Instant | TextForm::ScaledDecimal) => return self.connect_value(ty, sink, at),
             Type::String(_) => sink.text(at, tokens.string(unescaped)?),
             Type::Bytes => sink.bytes(at, self.bytes()?),
             Type::Fixed { .. } => Leaf::bytes(ty, self.bytes()?.into())?.read_into(sink, at)?,
             Type::Uuid { .. } => sink.uuid(at, parse_uuid(tokens.string(unescaped)?.bytes())?),
-            Type::Decimal(decimal) if self.schema.dialect == JsonDialect::Connect && tokens.peek() == b'"' => {
-                sink.decimal(at, Unscaled::from_bytes(self.bytes()?, decimal)?, decimal.scale)
+            Type::Decimal(_) if self.schema.dialect == JsonDialect::Connect && tokens.peek() == b'"' => {
+                return self.connect_value(ty, sink, at);
             }
             Type::Decimal(decimal) => sink.decimal(at, self.decimal_number()?.to_decimal(decimal)?, decimal.scale),
             Type::Date => sink.date(at, calendar::date(tokens, unescaped)?)?,
@@ -158,6 +153,20 @@ impl<'a> Reader<'a> {
             Type::Map { key, value } => return self.map([key, value], sink, at, deeper(depth)?),
             Type::AnyObject if tokens.peek() != b'{' => return Err(tokens.wrong_type("an object")),
             Type::Any | Type::AnyObject => return sink.whole(at, AnyValue { tokens, unescaped, depth }),
+        }
+        Ok(())
+    }
+
+    /// Apart, so that it takes no room on the stack at each level of nesting.
+    #[inline(never)]
+    fn connect_value<S: Sink>(&mut self, ty: &Type, sink: &mut S, at: S::Place) -> Decoded {
+        let (tokens, unescaped) = (&mut self.tokens, &mut self.scratch.text);
+        match ty {
+            Type::Decimal(decimal) => sink.decimal(at, Unscaled::from_bytes(self.bytes()?, decimal)?, decimal.scale),
+            Type::String(TextForm::ScaledDecimal) => {
+                sink.text(at, debezium::scaled_decimal(tokens.take(unescaped, 0)?)?.as_str().into())
+            }
+            _ => sink.timestamp(at, timestamp_from_text(tokens.string(unescaped)?.as_str(), true)?, true)?,
         }
         Ok(())
     }

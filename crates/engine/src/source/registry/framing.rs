@@ -5,7 +5,7 @@ use frazil_schema::language::Declared;
 
 use super::RegistrySource;
 use super::labels::Labelled;
-use super::naming::Carrier;
+use super::naming::{Carrier, Mark};
 use super::resolve::{Misses, needs_registry};
 use super::topic::{Framing, Tally};
 use crate::Error;
@@ -142,7 +142,9 @@ impl RegistrySource {
             return Ok((messages, versions.to_vec()));
         }
         let known = self.with_topic(topic, |state| state.labels.clone());
-        let (mut labelled, open) = Labelled::scan(messages, &carriers, &known)?;
+        let (mut labelled, mut open) = Labelled::scan(messages, &carriers, &known)?;
+        // A null half goes by the schema that others have shown.
+        open.sort_by_key(|(_, naming)| naming.halves.iter().filter(|mark| matches!(mark, Mark::Absent)).count());
         let mut misses = Misses::new();
         for (run, naming) in open {
             if let Some((_, carrier)) = carriers.iter().find(|(version, _)| *version == naming.version) {

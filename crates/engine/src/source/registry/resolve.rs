@@ -58,12 +58,19 @@ impl RegistrySource {
                 // Any sender can put in a schema, and a broken one must not be taken for the topic's.
                 (Some(half), Sign::Embedded(_)) if half.schema.bare_type().and_then(row_of_change).is_err() => {}
                 (Some(_), _) => self.with_topic(topic, |state| state.last_seen[index].clone_from(half)),
-                (None, Sign::Absent) if carrier.names(index) => *half = self.stand_in(topic, index, false).await?,
+                (None, Sign::Absent) if carrier.names(index) => {
+                    *half = self.stand_in(topic, index, false).await?;
+                    // A pair's column would get a type that later messages do not fit.
+                    if half.is_none() && carrier.names(0) {
+                        let why = format!("the {} is null, and nothing has shown its schema yet", HALVES[index]);
+                        return Ok(Verdict::Refused(cause("schema", index, why)));
+                    }
+                }
                 (None, _) => {}
             }
         }
         let key = match (&halves[1], &signs[1]) {
-            (None, Sign::Absent) if carrier.is_nothing_without_value() => *version,
+            (None, Sign::Absent) if !carrier.names(0) => *version,
             _ => self.add_schema(self.writer_schema(topic, carrier, halves)),
         };
         let naming = Naming { version: *version, halves: signs };
@@ -247,11 +254,6 @@ impl Carrier {
             Self::Frames { has_keys } => *has_keys || index == 1,
             Self::Metadata { halves, .. } => halves[index],
         }
-    }
-
-    /// Whether a message is left to the broker's schema when none is found for its value.
-    pub(super) fn is_nothing_without_value(&self) -> bool {
-        !matches!(self, Self::Metadata { halves: [true, false], .. })
     }
 
     pub(super) fn filled(&self, halves: [Option<Half>; 2]) -> SchemaInfo {

@@ -53,7 +53,7 @@ impl Framing {
             halves[index] = match declared.as_ref().and_then(Draft::of) {
                 Some(draft) => Some(Half::Own(draft)),
                 None => match client.schema_by_subject(subject, None).await? {
-                    Some(latest) => Some(Half::Latest(framed(&latest, message, placement)?)),
+                    Some(latest) => Some(Half::Latest(framed(&latest, index, message, placement)?)),
                     None if is_external => {
                         let why = format!("{client} has no subject {subject}; to make it, give --schema FILE");
                         return Err(ErrorKind::Failed.because(why));
@@ -94,14 +94,14 @@ impl Framing {
     /// Gives the producer's schema, and the frames of keys and of values.
     pub async fn register(&self) -> Result<(SchemaInfo, [Option<Frame>; 2]), Error> {
         let mut schemas = [None, None];
-        for ((half, subject), schema) in self.halves.iter().zip(&self.subjects.0).zip(&mut schemas) {
-            *schema = match half {
+        for (index, (half, subject)) in self.halves.iter().zip(&self.subjects.0).enumerate() {
+            schemas[index] = match half {
                 None => None,
                 Some(Half::Latest(latest)) => Some(latest.clone()),
                 Some(Half::Own(draft)) => {
                     let refused = |why| ErrorKind::Failed.because(format_args!("cannot register {subject}: {why}"));
                     let registered = self.client.register(subject, draft).await.map_err(refused)?;
-                    Some(framed(&registered, draft.message(), self.placement)?)
+                    Some(framed(&registered, index, draft.message(), self.placement)?)
                 }
             };
         }
@@ -114,7 +114,13 @@ fn bare(schema: Option<&External>) -> Option<External> {
     schema.map(|schema| External { frame: Frame::default(), ..schema.clone() })
 }
 
-fn framed(registered: &Registered, message: Option<&str>, placement: Placement) -> Result<External, Error> {
-    let advice = if registered.has_several_messages() { "; --protobuf-message names one" } else { "" };
+fn framed(
+    registered: &Registered,
+    half: usize,
+    message: Option<&str>,
+    placement: Placement,
+) -> Result<External, Error> {
+    let advice = ["; --key-type protobuf:NAME names one", "; --protobuf-message names one"][half];
+    let advice = if registered.has_several_messages() { advice } else { "" };
     registered.framed(message, placement).map_err(|why| ErrorKind::Failed.because(format_args!("{why}{advice}")))
 }
