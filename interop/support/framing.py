@@ -111,7 +111,7 @@ class Serializers:
         codec: Codec = AvroDeserializer(self.reader)
         return codec if language == "avro" else JSONDeserializer(None, schema_registry_client=self.reader)
 
-    def encode(self, codec: Codec, value: object, headers: Any = None, field: str = MessageField.VALUE) -> Any:
+    def encode(self, codec: Codec, value: object, headers: Any = None, field: MessageField = MessageField.VALUE) -> Any:
         return codec(value, SerializationContext(self.topic, field, headers))
 
     def send(
@@ -134,7 +134,7 @@ class Serializers:
     def receive(self, kafka: Kafka, codec: Codec, keys: Codec | None = None) -> list[Any]:
         """Values, or with `keys` pairs."""
 
-        def decode(codec: Codec, data: object, field: str, headers: Any) -> Any:
+        def decode(codec: Codec, data: object, field: MessageField, headers: Any) -> Any:
             return codec(data, SerializationContext(self.topic, field, headers))
 
         received = []
