@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import pulsar
-from google.protobuf.duration_pb2 import Duration  # type: ignore[import-untyped]
+from google.protobuf.duration_pb2 import Duration
 from pulsar import schema
 
 

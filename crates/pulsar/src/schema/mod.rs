@@ -89,8 +89,8 @@ impl<T> Schema<T> {
         self.info.as_ref()
     }
 
-    /// Keeps an `AVRO` or `PROTOBUF_NATIVE` schema in the client's [registry](crate::Client::with_schema_registry), on a
-    /// topic of type `EXTERNAL`. A producer registers it there. For a pair, call this on its halves.
+    /// Keeps an `AVRO` or `PROTOBUF_NATIVE` schema in the client's [registry](crate::Client::with_schema_registry),
+    /// on a topic of type `EXTERNAL`. A producer registers it there. For a pair, call this on its halves.
     pub fn external(self) -> Result<Self, Error> {
         match self.own_info()?.kind {
             SchemaType::Avro | SchemaType::ProtobufNative => Ok(Self { placeholder: Some(placeholder()), ..self }),

@@ -274,8 +274,8 @@ pub(super) fn is_named(full: &str, name: &str) -> bool {
 
 pub fn needs_registry(topic: &str) -> Error {
     ErrorKind::Usage.because(format_args!(
-        "the messages of {topic} name their schemas in a schema registry; give its address as schemaRegistryUrl, or with \
-         --schema-registry (or else give their type, such as bytes, as value.type or with --type)"
+        "the messages of {topic} name their schemas in a schema registry; give its address as schemaRegistryUrl, or \
+         with --schema-registry (or else give their type, such as bytes, as value.type or with --type)"
     ))
 }
 
