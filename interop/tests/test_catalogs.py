@@ -140,6 +140,19 @@ def test_a_partitioned_table_gains_a_variant_and_is_kept_up(frazil, java, remote
 
 
 @on_both
+def test_the_console_only_reads_a_catalogs_table(frazil, send, remote, serve, visit):
+    send(range(100))
+    frazil.run(sink=remote.sink())
+    remote.rest.seen.clear()
+    remote.store.seen.clear()
+    console = visit(serve("--pulsar-admin", frazil.broker.admin_url, "--warehouse", *remote.flags()))
+    console.open(f"persistent://{frazil.topic}", "/tables")
+    console.says(f"{remote.namespace}.t", "Up to date", '"event 5')
+    assert {method for method, _ in remote.rest.seen + remote.store.seen} <= {"GET", "HEAD"}
+    assert SECRET not in console.page.content()
+
+
+@on_both
 def test_a_job_keeps_up_its_tables_in_a_bucket(frazil, send, remote):
     sink = remote.sink("iceberg.table-props.frazil.upkeep { interval-commits = 4, max-snapshots = 2 }")
     for start in range(0, 200, 20):

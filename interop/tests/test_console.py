@@ -93,6 +93,7 @@ def test_a_refusal_shows_the_record_that_breaks_and_the_fix(console, registry, s
     expect(console.page.get_by_role("alert")).to_contain_text("Refused under the mode Full")
     case = console.page.get_by_role("article").first
     assert json.loads(case.locator("pre").inner_text()) == problem["example"]["record"]
+    expect(case.locator(".marked")).to_contain_text('"total"')
     for part in ["total", "version 0", problem["example"]["outcome"], problem["fix"]]:
         expect(case).to_contain_text(part, ignore_case=True)
     changes = console.card("Field by field").get_by_role("listitem")

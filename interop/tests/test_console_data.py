@@ -4,6 +4,7 @@ import json
 import os
 import re
 
+import pulsar
 import pytest
 from playwright.sync_api import expect
 
@@ -64,6 +65,14 @@ def test_messages_of_any_size_and_kind_are_shown_within_bounds(console, subject,
     assert 2 <= console.page.locator(".message").count() <= 5
 
 
+@pytest.mark.fleeting
+def test_a_topic_that_retention_has_emptied_has_no_messages(console, broker, topic, subject, publish):
+    (position,) = publish([b"gone"])
+    broker.trim_away(topic, int(position.split(":")[0]))
+    console.open(subject, "/messages")
+    console.says("No messages")
+
+
 def test_a_candidate_is_run_over_real_messages(console, registry, broker, frazil, topic, subject):
     def schema(*symbols, **more):
         return record(("id", "long"), ("state", {"type": "enum", "name": "State", "symbols": symbols}), **more)
@@ -75,7 +84,7 @@ def test_a_candidate_is_run_over_real_messages(console, registry, broker, frazil
     console.says("This would be refused", "Your schema reads 40 of 40 recent messages")
     try_out(console, subject, schema("PAID", "LOST"), "avsc")
     console.says("Your schema cannot read 4 of 40 recent messages")
-    assert json.loads(console.card("Recent messages").locator("pre").first.inner_text()) == {"id": 30, "state": "NEW"}
+    assert json.loads(console.card("Recent messages").locator("pre").first.text_content()) == {"id": 30, "state": "NEW"}
     assert len(registry.api("GET", subject)["versions"]) == 1
 
     console.follow("Decode")
@@ -144,6 +153,18 @@ def test_a_table_is_found_by_its_positions_and_never_changed(console, broker, fr
     expect(console.main.locator("a.name")).to_have_text(["default.t"])
     console.follow("default.t")
     expect(console.card("Positions")).to_contain_text("Up to date")
+
+
+def test_a_type_without_fields_has_every_page(console, python_client, subject):
+    python_client.create_producer(subject, schema=pulsar.schema.StringSchema()).send("größe")
+    for path in "", "/versions/0", "/versions/0/restore", "/edit", "/compare", "/grid", "/tables", "/messages":
+        console.open(subject, path)
+        console.says("STRING")
+    assert shown(console) == ["größe"]
+    console.follow("Decode")
+    console.field("Bytes").fill("6869")
+    console.press("Decode")
+    expect(console.card("Record")).to_contain_text('"hi"')
 
 
 def test_the_brokers_address_can_be_given(visit, serve, broker, subject, publish):

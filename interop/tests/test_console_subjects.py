@@ -106,7 +106,8 @@ def test_references_lead_both_ways_and_a_deleted_version_comes_back(console, reg
 def test_the_grid_shows_a_window_and_each_cell_leads_to_its_reason(console, registry):
     registry.call("PUT", "/config/s", {"compatibility": "NONE"})
     for number in range(1, 13):
-        registry.register("s", record(("id", "int" if number < 12 else "long"), optional(f"f{number}")))
+        notes = [optional(f"f{index}") for index in range(4, number + 1)]
+        registry.register("s", record(("id", "int" if number < 12 else "long"), *notes, doc=f"Number {number}"))
     console.open("s", "/grid")
     expect(console.page.get_by_role("rowheader")).to_have_text([f"Read with v{number}" for number in range(3, 13)])
     expect(console.page.get_by_title("cannot read")).to_have_count(9)
@@ -116,8 +117,8 @@ def test_the_grid_shows_a_window_and_each_cell_leads_to_its_reason(console, regi
     console.follow("Newer")
     console.follow("Version 3 cannot read all of version 12")
     console.says("Versions 3 and 12 do not fully read each other", "A record written with version 12")
-    expect(console.page.locator(".line.removed")).to_contain_text(['"int"', '"f3"'])
-    expect(console.page.locator(".line.added")).to_contain_text(['"long"', '"f12"'])
+    expect(console.page.locator(".line.removed")).to_contain_text(['"int"'])
+    expect(console.page.locator(".line.added")).to_contain_text(['"long"', '"f4"', '"f12"'])
 
 
 def test_pasted_bytes_are_read_by_their_frame_or_by_a_version(console, registry):
@@ -198,6 +199,36 @@ def test_logins_and_roles_are_those_of_the_api(visit, serve):
     registry.headers = {"Cookie": f"{cookie['name']}={cookie['value']}"}
     for path in "/ui/subjects/orders", "/ui/audit.csv":
         assert registry.request("GET", path).headers["Location"].startswith("/ui/login")
+
+
+def test_the_keyboard_alone_makes_a_version(console, registry):
+    def tab_to(target):
+        for _ in range(30):
+            console.page.keyboard.press("Tab")
+            if target.evaluate("element => element === document.activeElement"):
+                return
+        pytest.fail(f"Tab does not reach {target}")
+
+    console.open("orders", "/edit")
+    tab_to(console.field("Schema"))
+    console.page.keyboard.type('"long"')
+    tab_to(console.page.get_by_role("button", name="Register"))
+    console.page.keyboard.press("Enter")
+    expect(console.page.get_by_role("status")).to_contain_text("Version 1 is now the active version")
+
+
+def test_a_file_beyond_any_limit_is_stopped_with_or_without_script(visit, console, registry):
+    plain = visit(registry, java_script_enabled=False)
+    for each in console, plain:
+        each.open("orders", "/edit")
+        each.choose("large.avsc", b" " * (5 << 20))
+    assert plain.press("Register") == 413
+    plain.says("larger than the limit of 4 MiB")
+    console.page.get_by_role("button", name="Register").click()
+    assert "4 MiB" in console.field("Or choose a schema file").evaluate("input => input.validationMessage")
+    console.choose("order.avsc", ORDER)
+    console.press("Register")
+    console.says("Version 1 is now the active version")
 
 
 def test_the_cookie_is_secure_under_tls(visit, serve, tmp_path):

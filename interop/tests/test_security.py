@@ -405,3 +405,11 @@ def test_through_a_proxy(version, broker, closed_port, proxy, frazil, lake, monk
     frazil.call("sync", url, "--to", frazil.lake, "--table", "t")
     assert values(lake) == [1, 2]
     assert relay.targets == [None, closed_port.encode()] * 3
+
+
+def test_the_console_finds_the_broker_and_reads_with_the_servers_credentials(broker, frazil, topic, serve):
+    broker.topic("PUT", topic)
+    frazil.produce("41\n42\n", "--type", "long")
+    registry = serve("--pulsar-admin", broker.admin_url, "--pulsar-namespace", "public/default")
+    page = registry.request("GET", f"/ui/topics/{topic}/messages").body.decode()
+    assert "<code>42</code>" in page and "In the latest 2 messages" in page

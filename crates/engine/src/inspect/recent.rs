@@ -6,7 +6,7 @@ use std::collections::btree_map::{BTreeMap, Entry};
 
 use frazil_codec::Parts;
 use frazil_pulsar::SchemaInfo;
-use frazil_pulsar::raw::{ChunkJoiner, ChunkState, Client, Damage, EntryId, Message, TopicName, Unpacker};
+use frazil_pulsar::raw::{ChunkJoiner, ChunkState, Client, Damage, EntryId, Message, Standing, TopicName, Unpacker};
 use futures::{StreamExt, TryStreamExt, stream};
 
 use super::broker::{PARTITIONS_AT_ONCE, open_reader};
@@ -95,11 +95,9 @@ impl Broker {
 
     /// Newest first. An entry may be a batch or a chunk, so this reaches ever further back until it has enough.
     async fn tail(&self, client: &Client, partition: &TopicName, bytes: usize) -> Result<Vec<RecentMessage>, Error> {
-        let last = match open_reader(client, partition, EntryId::EARLIEST).await? {
-            Some(reader) => reader.standing().await?.last,
-            None => None,
-        };
-        let Some(last) = last else { return Ok(Vec::new()) };
+        let Some(reader) = open_reader(client, partition, EntryId::EARLIEST).await? else { return Ok(Vec::new()) };
+        let Standing { last, mark } = reader.standing().await?;
+        let Some(last) = last.filter(|last| *last > mark) else { return Ok(Vec::new()) };
         let (ledgers, mut found, mut entries) = (self.ledgers(partition, last).await, Vec::new(), 1);
         loop {
             let from = ledgers.back(entries);

@@ -44,7 +44,7 @@ struct Token {
 
 struct Line {
     number: Option<usize>,
-    /// `added`, `removed`, `gap` or nothing.
+    /// `added`, `removed`, `marked`, `gap` or nothing.
     class: &'static str,
     tokens: Vec<Token>,
 }
@@ -66,6 +66,16 @@ impl Code {
 
     pub fn plain(text: &str, format: Option<Format>) -> Self {
         Self { is_numbered: false, ..Self::numbered(text, format) }
+    }
+
+    /// For a record in JSON: marks the line that has a path's last name, if only one does.
+    pub fn marking(mut self, path: &str) -> Self {
+        let key = format!("\"{}\"", path.rsplit('.').next().unwrap_or_default());
+        let has_key = |line: &&mut Line| line.tokens.iter().any(|token| token.class == "key" && token.text == key);
+        if let [line] = &mut self.lines.iter_mut().filter(has_key).collect::<Vec<_>>()[..] {
+            line.class = "marked";
+        }
+        self
     }
 
     /// The lines up to a place, which is marked. Both count from 1.

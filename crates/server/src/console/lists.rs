@@ -55,7 +55,13 @@ impl ListPage {
         let (Listing { subjects, total, broker_problem }, mut rows) = (listing, Vec::new());
         for summary in subjects {
             let subject = summary.subject.parse()?;
-            rows.push(Row { name: Name::of(&subject), url: links::subject(&subject), summary });
+            let text = page.q.trim().to_lowercase();
+            let is_by_id = summary.matching_fields.is_empty() && !summary.subject.to_lowercase().contains(&text);
+            let url = match summary.latest.as_ref().filter(|_| is_by_id) {
+                Some(found) => format!("{}/versions/{}", links::subject(&subject), found.version),
+                None => links::subject(&subject),
+            };
+            rows.push(Row { name: Name::of(&subject), url, summary });
         }
         let mut frame = visit.frame(section, title);
         if kind == Kind::Search {

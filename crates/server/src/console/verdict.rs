@@ -25,14 +25,24 @@ struct Case {
 }
 
 #[derive(Template)]
-#[template(path = "parts/verdict.html")]
-pub(super) struct Verdict {
+#[template(path = "parts/banner.html")]
+pub(super) struct Banner {
     /// For the page's title.
     pub label: &'static str,
+    pub is_above_editor: bool,
     tone: &'static str,
     title: String,
     detail: String,
     notes: Vec<String>,
+}
+
+impl HtmlSafe for Banner {}
+
+/// Its banner is shown by itself, so that a page can put something between the two.
+#[derive(Template)]
+#[template(path = "parts/verdict.html")]
+pub(super) struct Verdict {
+    pub banner: Banner,
     cases: Vec<Case>,
     changes: Option<Changes>,
 }
@@ -65,8 +75,8 @@ impl Verdict {
                 ("Passes", format!("This passes under the mode {mode}"), format!("{warnings}Nothing is uploaded yet."))
             }
         };
-        let changes = (!changes.is_empty()).then_some(Changes(changes));
-        Self { label, title, detail, notes, changes, ..Self::bare(report, new) }
+        let banner = Banner { label, is_above_editor: false, tone: tone_of(&report), title, detail, notes };
+        Self { banner, cases: cases(report, new), changes: (!changes.is_empty()).then_some(Changes(changes)) }
     }
 
     /// Of a report in both directions.
@@ -76,32 +86,30 @@ impl Verdict {
             false => format!("Versions {from} and {to} do not fully read each other"),
         };
         let detail = "Both directions were checked. The fields are marked under the mode that is in force.".to_owned();
-        Self { title, detail, changes: Some(Changes(changes)), ..Self::bare(report, &format!("version {to}")) }
+        let (label, tone) = ("Compare", tone_of(&report));
+        let banner = Banner { label, is_above_editor: false, tone, title, detail, notes: Vec::new() };
+        Self { banner, cases: cases(report, &format!("version {to}")), changes: Some(Changes(changes)) }
     }
+}
 
-    fn bare(Report { compatible, problems, warnings, .. }: Report, new: &str) -> Self {
-        let tone = match (compatible, warnings.is_empty()) {
-            (false, _) => "bad",
-            (true, false) => "warn",
-            (true, true) => "good",
-        };
-        let case = |(finding, is_problem): (Finding, bool)| {
-            let (mut writer, mut reader) = (finding.against.clone(), new.to_owned());
-            if finding.direction == Some(Direction::Forward) {
-                std::mem::swap(&mut writer, &mut reader);
-            }
-            let record = finding.example.as_ref().map(|example| laid_out(&example.record.to_string()));
-            Case {
-                record: record.map(|text| Code::plain(&text, Some(Format::Json))),
-                finding,
-                is_problem,
-                writer,
-                reader,
-            }
-        };
-        let all =
-            problems.into_iter().map(|found| (found, true)).chain(warnings.into_iter().map(|found| (found, false)));
-        let (title, detail, notes) = Default::default();
-        Self { label: "", tone, title, detail, notes, cases: all.map(case).collect(), changes: None }
+fn tone_of(report: &Report) -> &'static str {
+    match (report.compatible, report.warnings.is_empty()) {
+        (false, _) => "bad",
+        (true, false) => "warn",
+        (true, true) => "good",
     }
+}
+
+fn cases(Report { problems, warnings, .. }: Report, new: &str) -> Vec<Case> {
+    let case = |(finding, is_problem): (Finding, bool)| {
+        let (mut writer, mut reader) = (finding.against.clone(), new.to_owned());
+        if finding.direction == Some(Direction::Forward) {
+            std::mem::swap(&mut writer, &mut reader);
+        }
+        let text = finding.example.as_ref().map(|example| laid_out(&example.record.to_string()));
+        let record = text.map(|text| Code::plain(&text, Some(Format::Json)).marking(&finding.field));
+        Case { finding, is_problem, writer, reader, record }
+    };
+    let problems = problems.into_iter().map(|found| (found, true));
+    problems.chain(warnings.into_iter().map(|found| (found, false))).map(case).collect()
 }

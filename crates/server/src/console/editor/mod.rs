@@ -82,10 +82,11 @@ pub(super) async fn submit(visit: Visit, Named { subject, .. }: Named, form: Mul
             Ok(Some(outcome)) => {
                 let is_upload = draft.intent == Intent::Upload;
                 status = if is_upload { StatusCode::CONFLICT } else { StatusCode::OK };
-                findings.verdict = Some(Verdict::of(outcome, "your schema", is_upload));
+                findings.verdict.insert(Verdict::of(outcome, "your schema", is_upload)).banner.is_above_editor = true;
                 if !is_upload && let Some(candidate) = Candidate::of(&visit, &head, upload, active.as_ref()).await {
-                    let trial = async { Some(candidate.try_on_messages(&visit).await) };
-                    findings.trial = if draft.intent == Intent::Test { trial.await } else { None };
+                    if draft.intent == Intent::Test {
+                        findings.trial = Some(candidate.try_on_messages(&visit).await);
+                    }
                     findings.impacts = candidate.impacts(&visit).await;
                 }
             }
@@ -101,7 +102,7 @@ pub(super) async fn submit(visit: Visit, Named { subject, .. }: Named, form: Mul
     if draft.text.is_none() {
         return overview::show(&visit, Head { view: View::Overview, ..head }, draft, Default::default(), status).await;
     }
-    let title = findings.verdict.as_ref().map_or("Editor", |verdict| verdict.label);
+    let title = findings.verdict.as_ref().map_or("Editor", |verdict| verdict.banner.label);
     show_as(status, &EditorPage { frame: head.frame(&visit, title), head, draft, findings })
 }
 
@@ -143,13 +144,15 @@ fn place(error: Error, draft: &mut Draft, findings: &mut Findings) -> StatusCode
     match (error.invalid.as_deref(), error.kind) {
         (Some(invalid @ Invalid { file, missing, .. }), _) => {
             let import = draft.imports.iter().find(|import| Some(&import.name) == file.as_ref());
-            if import.is_some() || missing.is_some() {
+            if import.is_some() {
                 draft.imports_error = Some(invalid.to_string());
             } else {
                 let (text, format) = (draft.text.as_deref().unwrap_or_default(), draft.format);
                 let place = invalid.line.zip(invalid.column);
                 findings.fault = place.map(|(line, column)| (line, column, Code::around(text, format, line, column)));
                 draft.text_error = Some(invalid.to_string());
+                draft.imports_error =
+                    missing.as_ref().map(|name| format!("If {name} is in another file, add it here."));
             }
         }
         (None, ErrorKind::TooLarge) => draft.text_error = Some(error.to_string()),
