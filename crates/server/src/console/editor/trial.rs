@@ -1,5 +1,7 @@
 //! A topic's next schema, tried on its latest messages and on its tables.
 
+use std::collections::HashSet;
+
 use frazil_compat::{Definition, Format, Scrutiny, Source};
 use frazil_engine::inspect::{Effect, Reader};
 use frazil_pulsar::raw::TopicName;
@@ -29,7 +31,7 @@ pub(super) struct Trial {
     pub failed: usize,
     pub with_unknown_fields: usize,
     pub left_out: usize,
-    /// The newest that failed, each with the error.
+    /// For the first few errors, the newest message that has each.
     pub failures: Vec<(MessageRow, String)>,
 }
 
@@ -63,7 +65,8 @@ impl Candidate {
         let (reader, recent) = (self.reader.clone()?, recent(visit, &self.topic).await?);
         let run = move || {
             let (trial, decoded) = (recent.try_with(&reader), recent.decoded());
-            let shown = trial.failed.iter().take(FAILURES_SHOWN);
+            let mut said = HashSet::new();
+            let shown = trial.failed.iter().filter(|(_, why)| said.insert(why)).take(FAILURES_SHOWN);
             Trial {
                 failures: shown
                     .map(|(at, why)| (MessageRow::of(&recent.messages[*at], &decoded[*at]), why.clone()))
