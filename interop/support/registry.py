@@ -58,8 +58,8 @@ class Registry:
         self.port = 0
         self.start()
 
-    def start(self, *more: object) -> None:
-        command = [os.environ["FRAZIL"], "serve", "--listen", f"127.0.0.1:{self.port}", *self.flags, *map(str, more)]
+    def start(self) -> None:
+        command = [os.environ["FRAZIL"], "serve", "--listen", f"127.0.0.1:{self.port}", *self.flags]
         with self.log.open("w") as output:
             self.process = subprocess.Popen(command, stderr=output, cwd=self.folder, env=self.env)
         deadline = time.monotonic() + 90
@@ -68,6 +68,12 @@ class Registry:
             time.sleep(0.01)
         self.url = serving[1]
         self.port = urlsplit(self.url).port or 0
+
+    def restart(self, *flags: object) -> None:
+        """With these flags, if there are any."""
+        self.kill()
+        self.flags = [str(flag) for flag in flags] or self.flags
+        self.start()
 
     def kill(self) -> None:
         self.process.kill()

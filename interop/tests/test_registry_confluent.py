@@ -183,6 +183,7 @@ def test_config_is_inherited_and_changed_in_part(registry):
     registry.register("real", V1)
     registry.call("PUT", "/config/other", {"alias": "real"})
     registry.register("other", V2)
+    assert registry.schema("policy", "other", "--mode", "full") == registry.schema("policy", "real")
     assert registry.get("/subjects/other/versions") == registry.get("/subjects/real/versions") == [1, 2]
 
 
@@ -332,7 +333,7 @@ def test_a_context_has_its_own_subjects_and_ids(registry):
     registry.register("a", V1)
     assert registry.call("POST", "/contexts/.prod/subjects/money/versions", body(MONEY))["id"] == 1
     assert registry.register(":.prod:b", PRICED, references=TO_MONEY) == 2
-    assert registry.get("/contexts") == [".", ".prod"]
+    assert registry.get("/contexts") == [".", ".prod"] and registry.get("/contexts/.prod/") == {}
     assert registry.get("/subjects") == [":.prod:b", ":.prod:money", "a"]
     assert registry.get("/contexts/.prod/subjects") == registry.get("/subjects?subjectPrefix=:.prod:")
     assert registry.get("/subjects?subjectPrefix=") == ["a"]

@@ -115,6 +115,22 @@ def test_imports_become_subjects_and_all_are_taken_or_none(registry):
     assert line["referenced_by"] == [{"subject": "orders", "version": 2}]
 
 
+def test_each_import_can_be_used_as_a_subject_of_its_own(registry):
+    unit = {"type": "enum", "name": "Unit", "symbols": ["EUR"]}
+    registry.file("avro/types.avsc", record(("unit", unit), name="Money"))
+    registry.file("avro/line.avsc", record(("price", "Money"), ("unit", "Unit"), name="Line"))
+    registry.file("json/parts/money.json", {"properties": {"unit": {"type": "string"}}})
+    registry.file("json/parts/line.json", {"properties": {"price": {"$ref": "money.json"}}})
+    registry.schema("push", "a", registry.file("avro/order.avsc", record(("line", "Line"))))
+    registry.schema(
+        "push", "b", registry.file("json/order.json", {"properties": {"line": {"$ref": "parts/line.json"}}})
+    )
+    for subject in ("a", "Line", "b", "parts/line.json"):
+        assert "price.unit" in json.dumps(registry.schema("show", subject)["fields"])
+    many = [{"name": "Line", "subject": "Line", "version": 1}] * 501
+    assert "500" in registry.upload("c", record(("line", "Line")), status=422, references=many)["message"]
+
+
 def test_old_versions_retire_from_the_history_and_the_checks_but_still_resolve(registry):
     text, neither, number = record(optional("a")), record(), record(optional("a", "long"))
     registry.schema("policy", "a", "--mode", "full-transitive")
@@ -138,9 +154,10 @@ def test_a_restore_is_checked_like_an_upload_and_brings_back_the_properties(regi
     assert registry.upload("a", V2, status=409)["problems"][0]["kind"] == "always-incompatible"
     assert registry.refusal("POST", "/subjects/a/versions", {"schema": json.dumps(V2)})[0] == 409
     registry.schema("policy", "a", "--mode", "always-compatible")
+    registry.schema("delete", "a", 1)
     assert registry.schema("restore", "a", 1)["version"] == 3
     assert registry.schema("show", "a")["properties"] == {"owner": "one"}
-    assert registry.get("/subjects/a/versions") == [1, 2, 3]
+    assert states(registry, "a") == {1: "deleted", 2: "live", 3: "live"}
 
 
 def test_a_deleted_version_is_recovered_only_where_it_still_fits(registry):

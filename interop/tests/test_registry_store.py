@@ -49,6 +49,7 @@ def fill(registry):
     registry.register("gone", {"type": "object"}, "JSON")
     registry.call("DELETE", "/subjects/gone")
     registry.call("PUT", "/config", {"compatibility": "FULL"})
+    registry.call("PUT", "/config/:.__GLOBAL:", {"compatibility": "FORWARD"})
     registry.call("PUT", "/config/priced", {"compatibility": "NONE", "normalize": True})
     registry.call("PUT", "/mode/z%2Fmoney", {"mode": "READONLY"})
 
@@ -219,13 +220,17 @@ def test_an_import_keeps_ids_guids_deletes_and_settings_and_can_be_run_again(ser
     assert contents(target) == contents(source)
     source.register("orders-value", numbered(9))
     source.call("DELETE", "/subjects/priced")
-    assert target.schema("import", "--from", source.url)["imported"] == 1
+    source.call("DELETE", "/mode/z%2Fmoney")
+    source.register("z/money", MONEY | {"doc": "In cents."})
+    assert target.schema("import", "--from", source.url)["imported"] == 2
     assert contents(target) == contents(source)
-    assert target.register("new", numbered(10)) == 9
+    assert target.register("new", numbered(10)) == 10
 
-    source.register("another", numbered(11))
     before = contents(target)
-    assert "nothing was imported" in target.command("schema", "import", "--from", source.url, status=1).stderr
+    # First the id alone is the same, and then the subject and version too.
+    for subject in ("another", "new"):
+        source.register(subject, numbered(11))
+        assert "nothing was imported" in target.command("schema", "import", "--from", source.url, status=1).stderr
     assert contents(target) == before
 
 

@@ -4,6 +4,7 @@ import base64
 import io
 import json
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
@@ -12,7 +13,7 @@ import pulsar
 import pytest
 
 from support.broker import eventually
-from support.proxies import HttpProxy, Request
+from support.proxies import Answer, HttpProxy, Request
 from support.registry import optional, record, segment
 
 V0 = record(("id", "long"), {"name": "extra", "type": {"type": "map", "values": "string", "logicalType": "variant"}})
@@ -87,7 +88,8 @@ def test_eligible_topics_are_the_brokers_persistent_ones_each_once(serve, broker
         "full",
         "full",
     ]
-    assert "no such topic" in registry.upload(f"{subject}-absent", V0, status=404)["message"]
+    for absent in (f"{subject}-absent", "persistent://public/de fault/orders", "persistent://none/none/orders"):
+        assert "no such topic" in registry.upload(absent, V0, status=404)["message"]
     assert f"{subject}-wide" in registry.upload(f"{subject}-wide-partition-0", V0, status=422)["message"]
     assert subject in registry.upload(topic, V0)["notes"][0]
     assert registry.get("/subjects") == [topic]
@@ -111,6 +113,7 @@ def test_avro_is_uploaded_refused_and_restored_and_clients_use_each_version(
     assert json.loads(stored[3]["data"]) == V0 | {"frazil.version": 3}
     assert json.loads(registry.schema("show", subject)["text"]) == V0
     assert registry.get(f"/schemas/ids/{first['id']}/schema") == V0
+    assert registry.register(subject, V1) == registry.schema("show", subject, 1)["id"]
     assert registry.get(f"/subjects/{segment(subject)}/versions") == [0, 1, 2, 3]
 
     value = {"id": 7, "extra": {"a": "b"}}
@@ -173,6 +176,8 @@ def test_versions_that_clients_register_show_up_and_count(registry, subject, top
     assert registry.upload(subject, retyped, "order.json", status=409)["problems"][0]["field"] == "id"
     assert registry.upload(subject, JSON, "order.json")["version"] == 1
     assert registry.schema("restore", subject, 0)["version"] == 2
+    narrower = JSON | {"properties": JSON["properties"] | {"code": {"type": "string", "maxLength": 2}}}
+    assert registry.upload(subject, narrower, "order.json", status=409)["problems"][0]["against"] == "version 1"
 
     broker.admin("DELETE", f"schemas/{topic}/schema?force=true")
     java.send(topic, "STRING", None, [b"text"])
@@ -205,6 +210,54 @@ def test_the_mode_is_set_on_the_broker_and_is_not_transitive_once_versions_retir
     assert json.loads(registry.schema("show", subject, 0)["text"]) == text
 
 
+def test_a_broker_that_has_lost_the_mode_gets_it_back(registry, subject, topic, broker, java):
+    def comes_back(strategy):
+        def is_back():
+            registry.api("GET", subject)
+            return broker.topic("GET", topic, "/schemaCompatibilityStrategy") == strategy
+
+        eventually(is_back)
+
+    java.send(topic, "AVRO", V0, [])
+    assert registry.upload(subject, V0)["status"] == "unchanged"
+    comes_back("FULL")
+    broker.topic("PUT", topic, "/schemaCompatibilityStrategy", "ALWAYS_COMPATIBLE")
+    comes_back("FULL")
+    registry.schema("policy", subject, "--mode", "always-incompatible")
+    broker.topic("DELETE", topic, "?force=true")
+    assert history(registry, subject) == [(0, "pulsar", "deleted")]
+    time.sleep(3)
+    broker.topic("PUT", topic)
+    comes_back("ALWAYS_INCOMPATIBLE")
+
+
+def test_the_wrong_broker_costs_no_authors_text(registry, proxy, subject, broker, topic):
+    def from_another_cluster(version):
+        def handle(request):
+            if "/schemas/" not in request.path:
+                return request.forward()
+            if request.path.endswith("/schemas"):
+                return Answer.of({"getSchemaResponses": [version] if version else []})
+            return Answer.of(version) if version else Answer(404)
+
+        return handle
+
+    registry.upload(subject, JSON, "order.json")
+    before = registry.schema("show", subject)
+    proxy.handle = lambda _: Answer(404)
+    assert "is the URL right" in registry.api("GET", subject)["broker_problem"]
+    assert history(registry, subject) == [(0, "local", "live")]
+    proxy.handle = from_another_cluster(None)
+    assert history(registry, subject) == [(0, "local", "deleted")]
+    proxy.handle = Request.forward
+    assert registry.schema("show", subject) == before
+    proxy.handle = from_another_cluster({"version": 0, "type": "STRING", "data": ""})
+    assert history(registry, subject) == [(0, "pulsar", "live")]
+    proxy.handle = Request.forward
+    after = registry.schema("show", subject)
+    assert (after["text"], after["author"]) == (before["text"], "local")
+
+
 @pytest.mark.parametrize("fault", ["answer lost", "killed before", "killed after"])
 def test_after_a_fault_in_an_upload_the_history_agrees_with_the_broker(registry, proxy, subject, on_broker, fault):
     registry.upload(subject, JSON, "order.json")
@@ -226,7 +279,7 @@ def test_after_a_fault_in_an_upload_the_history_agrees_with_the_broker(registry,
     error = registry.command("schema", "push", subject, registry.file("order.json", new), status=1).stderr
     assert ("history will show it" if fault == "answer lost" else "cannot reach") in error
     if fault != "answer lost":
-        registry.start()
+        registry.restart()
     if fault == "killed before":
         assert len(history(registry, subject)) == 1
         has_restarted.set()

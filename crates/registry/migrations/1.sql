@@ -69,7 +69,8 @@ CREATE TABLE settings (scope KEY NOT NULL PRIMARY KEY, settings TEXT NOT NULL);
 -- The strategy that a topic's broker was last given. '' while that is in doubt.
 CREATE TABLE strategies (subject KEY NOT NULL PRIMARY KEY, strategy TEXT NOT NULL);
 
--- Uploads that a broker may have taken without the registry having heard of it.
+-- Uploads that a broker may have taken without the registry having heard of it. One that started at -1 is not in
+-- doubt: the broker had it once, and it is kept for its author's text.
 CREATE TABLE uploads (
     subject KEY NOT NULL,
     fingerprint KEY NOT NULL,

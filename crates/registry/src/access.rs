@@ -15,7 +15,7 @@ use sha2::{Digest, Sha256};
 use tokio::sync::Semaphore;
 use utoipa::ToSchema;
 
-use crate::audit::Attempt;
+use crate::audit::{Attempt, BROKER_ACTOR};
 use crate::store::Sql;
 use crate::version::{now_millis, time_of};
 use crate::{Action, Error, ErrorKind, Registry, Verdict};
@@ -24,7 +24,7 @@ const MIN_PASSWORD_LETTERS: usize = 8;
 const MIN_TOKEN_LETTERS: usize = 16;
 const SESSION_MILLIS: i64 = 12 * 3600 * 1000;
 /// The audit log has these for what no account did.
-const RESERVED_NAMES: [&str; 3] = ["local", "pulsar", "server"];
+const RESERVED_NAMES: [&str; 3] = ["local", BROKER_ACTOR, "server"];
 
 /// Each may do all that the one before it may.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, ToSchema)]
@@ -118,6 +118,22 @@ fn invalid(why: impl fmt::Display) -> Error {
     ErrorKind::InvalidValue.because(why)
 }
 
+pub fn check_password(password: &str) -> Result<(), Error> {
+    if password.chars().count() < MIN_PASSWORD_LETTERS {
+        return Err(invalid(format_args!("A password needs at least {MIN_PASSWORD_LETTERS} characters.")));
+    }
+    Ok(())
+}
+
+pub fn check_token(token: &str) -> Result<(), Error> {
+    if token.len() < MIN_TOKEN_LETTERS || !token.bytes().all(|byte| byte.is_ascii_graphic()) {
+        return Err(invalid(format_args!(
+            "A token needs at least {MIN_TOKEN_LETTERS} characters, all ASCII and no spaces."
+        )));
+    }
+    Ok(())
+}
+
 impl Registry {
     pub fn needs_login(&self) -> bool {
         self.gate.is_closed.load(Ordering::Acquire)
@@ -185,9 +201,7 @@ impl Registry {
 
     /// Adds a user, or changes one.
     pub async fn set_user(&self, name: &str, password: &str, role: Role, actor: &Actor) -> Result<(), Error> {
-        if password.chars().count() < MIN_PASSWORD_LETTERS {
-            return Err(invalid(format_args!("A password needs at least {MIN_PASSWORD_LETTERS} characters.")));
-        }
+        check_password(password)?;
         // Otherwise each start of a server would end its first admin's sessions.
         if self.by_password(name, password).await? == Some(Actor { name: name.to_owned(), role }) {
             return Ok(());
@@ -198,11 +212,7 @@ impl Registry {
     /// Adds a token, or replaces one. Gives it, which is the only time that it can be seen.
     pub async fn set_token(&self, name: &str, token: Option<&str>, role: Role, actor: &Actor) -> Result<String, Error> {
         let token = token.map_or_else(|| format!("frazil_{}", random_secret()), str::to_owned);
-        if token.len() < MIN_TOKEN_LETTERS || !token.bytes().all(|byte| byte.is_ascii_graphic()) {
-            return Err(invalid(format_args!(
-                "A token needs at least {MIN_TOKEN_LETTERS} characters, all ASCII and no spaces."
-            )));
-        }
+        check_token(&token)?;
         match self.by_token(&token).await? {
             Some(known) if known.name != name => return Err(invalid("Another account has that token.")),
             Some(known) if known.role == role => {}

@@ -6,6 +6,9 @@ use utoipa::{IntoParams, ToSchema};
 
 use crate::{Actor, Error, Registry};
 
+/// Stands for whoever went to the broker directly.
+pub(crate) const BROKER_ACTOR: &str = "pulsar";
+
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, ToSchema)]
 pub struct AuditEntry {
     pub id: i64,

@@ -149,7 +149,7 @@ impl Registry {
         let folded = text.to_lowercase();
         for found in &mut listing.subjects {
             let Some(latest) = found.latest.as_ref().filter(|_| !text.is_empty()) else { continue };
-            let paths = sql.field_paths(found.subject.parse::<Subject>()?.context(), latest.id).await?;
+            let paths = sql.keys(found.subject.parse::<Subject>()?.context(), latest.id).await?.fields;
             // The fields under one that matches would only repeat it.
             let is_match = |path: &&str| {
                 path.to_lowercase()

@@ -110,8 +110,11 @@ fn field_paths(tree: &[FieldNode]) -> String {
 }
 
 pub(crate) fn check_imports(imports: &[Import]) -> Result<(), Error> {
-    if imports.len() > MAX_IMPORTS || imports.iter().map(|import| import.text.len()).sum::<usize>() > MAX_IMPORTED_BYTES
-    {
+    check_amount(imports.len(), imports.iter().map(|import| import.text.len()).sum())
+}
+
+fn check_amount(count: usize, bytes: usize) -> Result<(), Error> {
+    if count > MAX_IMPORTS || bytes > MAX_IMPORTED_BYTES {
         let why = format!("The schema's imports are over the limit of {MAX_IMPORTS} files and 4 MiB.");
         return Err(ErrorKind::TooLarge.because(why));
     }
@@ -126,38 +129,35 @@ impl Registry {
         references: &mut [Reference],
         allow_deleted: bool,
     ) -> Result<Vec<Import>, Error> {
-        let (mut sql, mut direct) = (self.store.read(), VecDeque::new());
-        let (mut imports, mut seen) = (Vec::new(), BTreeSet::new());
-        let mut take = |name: &str, version: Version, waiting: &mut VecDeque<_>| {
-            let content = version.schema.content;
+        check_amount(references.len(), 0)?;
+        let (mut sql, mut imports, mut bytes) = (self.store.read(), Vec::new(), 0);
+        let mut waiting: VecDeque<_> =
+            references.iter().map(|reference| (subject.clone(), reference.clone())).collect();
+        let (mut direct, mut seen) = (references.iter_mut(), BTreeSet::new());
+        while let Some((parent, reference)) = waiting.pop_front() {
             // The nearest one of a name wins, and a diamond is walked once.
-            if seen.insert(name.to_owned()) {
-                imports.push(Import { name: name.to_owned(), text: content.text });
-                waiting.extend(content.references.into_iter().map(|inner| (version.subject.clone(), inner)));
+            let (own, is_new) = (direct.next(), seen.insert(reference.name.clone()));
+            if own.is_none() && !is_new {
+                continue;
             }
-            check_imports(&imports)
-        };
-        for reference in references {
-            let target = subject.beside(&reference.subject).map_err(|error| unresolved(reference, &error))?;
+            let target = parent.beside(&reference.subject).map_err(|error| unresolved(&reference, &error))?;
             if target.is_topic() {
-                return Err(unresolved(reference, &"a Pulsar topic's schema cannot be referred to"));
+                return Err(unresolved(&reference, &"a Pulsar topic's schema cannot be referred to"));
             }
             let found = match reference.version {
                 -1 => sql.latest(&target).await?,
                 number => sql.version(&target, number).await?,
             };
-            let found = found.filter(|found| allow_deleted || found.summary.state != State::Deleted);
-            let found = found.ok_or_else(|| unresolved(reference, &"there is no such version"))?;
-            reference.version = found.summary.version;
-            take(&reference.name, found, &mut direct)?;
-        }
-        while let Some((parent, reference)) = direct.pop_front() {
-            let found = sql.version(&parent.beside(&reference.subject)?, reference.version).await?;
-            take(
-                &reference.name,
-                found.ok_or_else(|| unresolved(&reference, &"there is no such version"))?,
-                &mut direct,
-            )?;
+            let found = found.filter(|found| allow_deleted || own.is_none() || found.summary.state != State::Deleted);
+            let Version { summary, schema, .. } =
+                found.ok_or_else(|| unresolved(&reference, &"there is no such version"))?;
+            own.into_iter().for_each(|own| own.version = summary.version);
+            bytes += schema.content.text.len();
+            if is_new {
+                imports.push(Import { name: reference.name, text: schema.content.text });
+                waiting.extend(schema.content.references.into_iter().map(|inner| (target.clone(), inner)));
+            }
+            check_amount(imports.len(), bytes)?;
         }
         Ok(imports)
     }

@@ -9,7 +9,7 @@ use crate::candidate::Candidate;
 use crate::settings::Settings;
 use crate::topics::BrokerSchema;
 use crate::version::History;
-use crate::{Content, Error, Registry, Subject, Version};
+use crate::{Content, Error, Registry, Subject, Version, VersionSummary};
 
 /// Earlier versions are loaded and parsed this much at a time.
 const BATCH_BYTES: usize = 1 << 20;
@@ -43,8 +43,16 @@ impl Registry {
         };
         let own_group = group(&candidate.content).filter(|_| rules.mode != Mode::AlwaysIncompatible);
         let offered = Offered { definition: candidate.definition.clone(), on_broker: on_broker.cloned() };
+        // A client's description in Avro must not stand in for the JSON Schema that an author wrote before it.
+        let is_description = |version: &VersionSummary| {
+            (candidate.content.format, version.format, version.pulsar_type.as_deref())
+                == (Some(Format::Json), Some(Format::Avro), Some("JSON"))
+        };
         let (mut report, mut batch, mut bytes) = (Report::passed(rules.mode), Vec::new(), 0);
         for summary in history.live().rev().filter(|_| rules.mode != Mode::AlwaysCompatible) {
+            if is_description(summary) && !rules.mode.is_transitive() && Some(summary) != history.latest() {
+                continue;
+            }
             let version = self.store.read().version(subject, summary.version).await?;
             let is_peer = |version: &Version| own_group.is_none() || group(&version.schema.content) == own_group;
             let Some(version) = version.filter(is_peer) else { continue };
@@ -54,7 +62,7 @@ impl Registry {
                 merge(&mut report, self.judge_against(&std::mem::take(&mut batch), &offered, rules).await?);
                 bytes = 0;
             }
-            if !rules.mode.is_transitive() || !report.compatible {
+            if !(rules.mode.is_transitive() || is_description(summary)) || !report.compatible {
                 break;
             }
         }

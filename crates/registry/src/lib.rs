@@ -21,7 +21,7 @@ mod subject;
 mod topics;
 mod version;
 
-pub use access::{Account, AccountKind, Actor, Role};
+pub use access::{Account, AccountKind, Actor, Role, check_password, check_token};
 pub use audit::{Action, AuditEntry, AuditQuery, Verdict};
 pub use browse::{Comparison, Detail, Listing, Overview, Page, Referrer, SubjectSummary};
 pub use confluent::{Listed, Registration, Removal};

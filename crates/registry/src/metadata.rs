@@ -9,6 +9,7 @@ use crate::{Error, ErrorKind};
 
 /// The property that sets apart a version whose number was asked for.
 const STAMP: &str = "confluent:version";
+const MAX_PROPERTY_BYTES: usize = 64 << 10;
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
@@ -36,6 +37,16 @@ pub struct RuleSet {
 
 pub(crate) fn null_as_empty<'de, D: Deserializer<'de>, T: Deserialize<'de> + Default>(from: D) -> Result<T, D::Error> {
     Option::deserialize(from).map(Option::unwrap_or_default)
+}
+
+pub(crate) fn check_properties(properties: Option<&BTreeMap<String, String>>) -> Result<(), Error> {
+    let all = || properties.into_iter().flatten();
+    if all().any(|(key, _)| key.is_empty()) {
+        return Err(ErrorKind::InvalidValue.because("A property has no name."));
+    } else if all().map(|(key, value)| key.len() + value.len()).sum::<usize>() > MAX_PROPERTY_BYTES {
+        return Err(ErrorKind::TooLarge.because("The properties are larger than the limit of 64 KiB."));
+    }
+    Ok(())
 }
 
 impl Metadata {

@@ -67,7 +67,9 @@ impl FromStr for Subject {
         } else if name.starts_with(":.") {
             return Err(invalid(&"it names two contexts"));
         }
-        if name.starts_with(TOPIC_PREFIX) || name.starts_with("non-persistent://") {
+        if name.starts_with("persistent:") && !name.starts_with(TOPIC_PREFIX) {
+            return Err(invalid(&"a Pulsar topic is written persistent://tenant/namespace/topic"));
+        } else if name.starts_with(TOPIC_PREFIX) || name.starts_with("non-persistent://") {
             let topic = name.parse::<TopicName>().map_err(|error| invalid(&error))?;
             if topic.partition().is_some() {
                 return Err(invalid(&format_args!("partitions share the schema of {}", topic.with_partition(None))));
@@ -186,7 +188,15 @@ mod tests {
     fn no_subject_has_the_key_of_another_scope() {
         let long = "x".repeat(1025);
         let scopes = [Scope::default_context(), Scope::Global, Scope::Topics].map(|scope| scope.to_string());
-        let others = ["", "a\0", "__GLOBAL", ":.::.prod:", "persistent://a/b/c-partition-0", ":.x:persistent://a/b/c"];
+        let others = [
+            "",
+            "a\0",
+            "__GLOBAL",
+            "persistent:/a/b/c",
+            ":.::.prod:",
+            "persistent://a/b/c-partition-0",
+            ":.x:persistent://a/b/c",
+        ];
         for text in scopes.iter().map(String::as_str).chain(others).chain([long.as_str()]) {
             assert_eq!(text.parse::<Subject>().unwrap_err().kind, ErrorKind::InvalidSubject, "{text}");
         }

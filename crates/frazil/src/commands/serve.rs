@@ -6,7 +6,7 @@ use std::path::Path;
 
 use frazil_engine::job::describe_read_error;
 use frazil_engine::{Error, ErrorKind};
-use frazil_registry::{Actor, Database, Registry, Role};
+use frazil_registry::{Actor, Database, Registry, Role, check_password, check_token};
 use frazil_server::CONSOLE_PATH;
 use tokio::net::TcpListener;
 use tokio::signal::unix::{SignalKind, signal};
@@ -17,6 +17,8 @@ use crate::show::counted;
 pub async fn serve(arguments: &Serve) -> Result<(), Error> {
     let (database, broker, options) = (arguments.database()?, arguments.broker()?, arguments.options()?);
     let (password, token) = (arguments.admin_password()?, arguments.admin_token()?);
+    password.as_deref().map_or(Ok(()), check_password).map_err(|error| about("--admin-password", error))?;
+    token.as_deref().map_or(Ok(()), check_token).map_err(|error| about("--admin-token", error))?;
     let [Ok(mut interrupt), Ok(mut terminate)] = [SignalKind::interrupt(), SignalKind::terminate()].map(signal) else {
         return Err(ErrorKind::Failed.because("cannot listen for signals"));
     };

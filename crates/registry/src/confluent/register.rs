@@ -5,11 +5,11 @@ use frazil_compat::{Format, Invalid, Report, Scrutiny, Source};
 use crate::audit::Attempt;
 use crate::candidate::{Candidate, Draft};
 use crate::judge::{Offered, refusal_text};
+use crate::metadata::check_properties;
 use crate::settings::Settings;
 use crate::store::NewVersion;
-use crate::version::History;
 use crate::{Access, Action, Actor, Config, Content, Error, ErrorKind, Listed, Metadata, Reference, Registry, RuleSet};
-use crate::{State, Status, Subject, Upload, Version, Which};
+use crate::{State, Status, Subject, Upload, Verdict, Version, VersionSummary, Which};
 
 #[derive(Debug, Clone)]
 pub struct Registration {
@@ -129,7 +129,10 @@ impl Registry {
             }
         }
         let detail = if request.force { "forced, without a compatibility check" } else { "" };
-        self.commit_versions(&[candidate.into_version(subject, number)], attempt, detail).await?;
+        let id = self.commit_versions(&[candidate.into_version(subject, number)], attempt, detail).await?;
+        for old in history.0.iter().filter(|old| old.id == id && old.state == State::Deleted) {
+            self.purge_superseded(subject, old, attempt).await?;
+        }
         self.version(subject, Which::Number(number), Listed::Both).await
     }
 
@@ -178,6 +181,10 @@ impl Registry {
         request: Registration,
         actor: &Actor,
     ) -> Result<Version, Error> {
+        self.catch_up(subject).await;
+        if let Ok(known) = self.look_up(subject, &request, Listed::Live).await {
+            return Ok(known);
+        }
         let Registration { format, text, references, metadata, .. } = request;
         let properties = metadata.map(|metadata| metadata.properties);
         let upload = Upload { format: Some(format), text, references, properties, ..Upload::default() };
@@ -197,25 +204,24 @@ impl Registry {
         attempt: &Attempt,
         detail: &str,
     ) -> Result<i64, Error> {
-        let (mut sql, mut id, mut has_purged) = (self.store.write().await?, 0, false);
+        let (mut sql, mut id) = (self.store.write().await?, 0);
         for new in all {
-            let History(earlier) = sql.history(&new.subject).await?;
             id = sql.add_version(new, attempt, detail).await?;
-            let superseded =
-                earlier.iter().filter(|old| old.id == id && old.state == State::Deleted && new.imported.is_none());
-            for old in superseded {
-                if sql.referrers(&new.subject, old.version).await?.is_empty() {
-                    sql.purge_version(&new.subject, old).await?;
-                    has_purged = true;
-                }
-            }
             sql.settle(&new.subject, attempt).await?;
         }
-        sql.commit().await?;
-        if has_purged {
-            self.refresh().await?;
+        sql.commit().await.map(|()| id)
+    }
+
+    /// As Confluent does, a deleted version makes way for a new one with its id.
+    async fn purge_superseded(&self, subject: &Subject, old: &VersionSummary, attempt: &Attempt) -> Result<(), Error> {
+        let mut sql = self.store.write().await?;
+        if sql.referrers(subject, old.version).await?.is_empty() {
+            sql.purge_version(subject, old).await?;
+            let purge = Attempt { action: Action::Purge, ..attempt.clone() };
+            sql.append_audit(&purge, Some(old.version), Verdict::Accepted, "it was deleted, and is registered again")
+                .await?;
         }
-        Ok(id)
+        sql.commit().await
     }
 
     async fn candidate_of(
@@ -226,6 +232,7 @@ impl Registry {
         scrutiny: Scrutiny,
     ) -> Result<Candidate, Error> {
         request.rule_set.iter().try_for_each(RuleSet::validate)?;
+        check_properties(request.metadata.as_ref().map(|metadata| &metadata.properties))?;
         Settings::default().policy(&subject.into()).check_size("The schema", &request.text)?;
         let latest = self.store.read().latest(subject).await?;
         let only_attaches =

@@ -1,6 +1,9 @@
 //! Files that come with an upload to a Confluent subject become subjects themselves, as its clients expect.
 
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+
 use frazil_compat::{Finding, Format, Import, Invalid, Scrutiny, Source};
+use frazil_schema::json_schema::join;
 
 use crate::candidate::Draft;
 use crate::confluent::attach;
@@ -15,20 +18,43 @@ pub(super) struct Planned {
     pub problems: Vec<Finding>,
 }
 
-/// The index of each import with those of the imports that it needs, which come before it.
-fn in_order(format: Format, imports: &[Import]) -> Result<Vec<(usize, Vec<usize>)>, Invalid> {
-    let needs = |import: &Import| Source::needs(format, &import.text).map_err(|invalid| invalid.in_file(&import.name));
-    let mut waiting = Vec::new();
-    for (index, import) in imports.iter().enumerate() {
-        let needed = needs(import)?.into_iter().filter_map(|name| imports.iter().position(|other| other.name == name));
-        waiting.push((index, needed.filter(|other| *other != index).collect::<Vec<_>>()));
+/// One file, by its index.
+struct Needs {
+    file: usize,
+    /// The other files that it uses, each under the name that it has for it.
+    files: BTreeMap<String, usize>,
+    /// The names that no file answers to.
+    others: Vec<String>,
+}
+
+/// Each file after those that it needs.
+fn in_order(format: Format, files: &[Import]) -> Result<Vec<Needs>, Invalid> {
+    let mut by_name: HashMap<_, _> = files.iter().enumerate().map(|(index, file)| (file.name.clone(), index)).collect();
+    for (index, file) in files.iter().enumerate().filter(|_| format == Format::Avro) {
+        by_name.extend(Source::avro_types(&file.text).unwrap_or_default().into_iter().map(|name| (name, index)));
     }
-    let (mut ordered, mut is_placed) = (Vec::new(), vec![false; imports.len()]);
-    while let Some((first, _)) = waiting.first() {
-        let circle = || Invalid::new("the imports use each other in a circle").in_file(&imports[*first].name);
+    let mut waiting = Vec::new();
+    for (index, file) in files.iter().enumerate() {
+        let mut needs = Needs { file: index, files: BTreeMap::new(), others: Vec::new() };
+        for name in Source::needs(format, &file.text).map_err(|invalid| invalid.in_file(&file.name))? {
+            let beside = Some(join(&file.name, &name)).filter(|_| format == Format::Json);
+            let by_end =
+                || files.iter().position(|other| format == Format::Json && other.name.ends_with(&format!("/{name}")));
+            let found = beside.iter().chain([&name]).find_map(|name| by_name.get(name).copied()).or_else(by_end);
+            match found {
+                Some(other) if other == index => {}
+                Some(other) => drop(needs.files.insert(name, other)),
+                None => needs.others.push(name),
+            }
+        }
+        waiting.push(needs);
+    }
+    let (mut ordered, mut is_placed) = (Vec::new(), vec![false; files.len()]);
+    while let Some(first) = waiting.first() {
+        let circle = || Invalid::new("the imports use each other in a circle").in_file(&files[first.file].name);
         let ready =
-            waiting.iter().position(|(_, needed)| needed.iter().all(|other| is_placed[*other])).ok_or_else(circle)?;
-        is_placed[waiting[ready].0] = true;
+            waiting.iter().position(|needs| needs.files.values().all(|other| is_placed[*other])).ok_or_else(circle)?;
+        is_placed[waiting[ready].file] = true;
         ordered.push(waiting.remove(ready));
     }
     Ok(ordered)
@@ -46,50 +72,65 @@ impl Registry {
         let (format, text, owned) = (source.format, source.text.clone(), files.to_vec());
         let (ordered, direct) =
             self.think(move || Ok::<_, Invalid>((in_order(format, &owned)?, Source::needs(format, &text)?))).await??;
-        let (mut sql, mut planned) = (self.store.read(), Planned::default());
-        let mut references = vec![None; files.len()];
-        for (index, needed) in &ordered {
-            let Import { name, text } = &files[*index];
+        let (mut planned, mut versions) = (Planned::default(), vec![0; files.len()]);
+        // For each file: all that it uses, however indirectly, by name.
+        let mut uses = vec![BTreeMap::<&str, usize>::new(); files.len()];
+        let refer = |name: &str, file: usize, versions: &[i64]| Reference {
+            name: name.to_owned(),
+            subject: files[file].name.clone(),
+            version: versions[file],
+        };
+        for needs in &ordered {
+            let Import { name, text } = &files[needs.file];
             let subject = &parent.beside(name)?;
             if subject == parent || subject.is_topic() {
                 return Err(ErrorKind::InvalidSubject
                     .because(format_args!("An import cannot be kept as the subject '{subject}'.")));
             }
-            let (settings, history) = (sql.effective(&subject.into()).await?, sql.history(subject).await?);
-            let own_source = Source {
-                format,
-                text: text.clone(),
-                imports: source.imports.iter().filter(|other| other.name != *name).cloned().collect(),
-            };
-            let wanted = Source::needs(format, text)?;
-            let own = needed.iter().filter_map(|other| references[*other].clone());
-            let own = own.chain(given.iter().filter(|reference| wanted.contains(&reference.name)).cloned());
-            let draft = Draft::new(subject, own_source, own.collect(), Scrutiny::New);
-            let mut candidate =
-                self.parse(Draft { normalize: settings.config.normalize == Some(true), ..draft }).await?;
-            let alike = sql.versions_like(subject, &candidate.keys, false).await?;
-            let version = match alike.iter().find(|known| known.summary.state != State::Deleted) {
-                Some(known) => known.summary.version,
-                None => {
-                    settings.check_writable(subject)?;
-                    settings.policy(&subject.into()).check_size(name, text)?;
-                    attach(&mut candidate.content, (None, None), sql.latest(subject).await?.as_ref(), &settings.config);
-                    let problems =
-                        self.judge(subject, (&settings, &history), &candidate, None).await?.problems.into_iter();
-                    planned.problems.extend(
-                        problems.map(|found| Finding { against: format!("{} of {subject}", found.against), ..found }),
-                    );
-                    planned.versions.push(candidate.into_version(subject, history.next_number()));
-                    history.next_number()
-                }
-            };
-            references[*index] = Some(Reference { name: name.clone(), subject: name.clone(), version });
+            let indirect = needs.files.values().flat_map(|other| uses[*other].clone());
+            uses[needs.file] =
+                indirect.chain(needs.files.iter().map(|(name, other)| (name.as_str(), *other))).collect();
+            let mut references: Vec<_> =
+                given.iter().filter(|reference| needs.others.contains(&reference.name)).cloned().collect();
+            let mut imports: Vec<_> = uses[needs.file]
+                .iter()
+                .map(|(name, other)| Import { name: name.to_string(), text: files[*other].text.clone() })
+                .collect();
+            imports.extend(source.imports.iter().skip(files.len()).cloned());
+            // One Avro file may define several of the types that are needed.
+            let mut taken = BTreeSet::new();
+            imports.retain(|import| format != Format::Avro || taken.insert(import.text.clone()));
+            references.extend(needs.files.iter().map(|(name, other)| refer(name, *other, &versions)));
+            let draft = Draft::new(subject, Source { format, text: text.clone(), imports }, references, Scrutiny::New);
+            versions[needs.file] = self.plan_import(subject, draft, &mut planned).await?;
         }
-        let is_indirect = |index: usize| {
-            !direct.contains(&files[index].name) && ordered.iter().any(|(_, needed)| needed.contains(&index))
+        let is_indirect = |file: usize| {
+            let name = &files[file].name;
+            !direct.contains(name) && ordered.iter().any(|needs| needs.files.get(name) == Some(&file))
         };
-        let own = references.into_iter().enumerate().filter(|(index, _)| !is_indirect(*index));
-        planned.references = given.iter().cloned().chain(own.filter_map(|(_, reference)| reference)).collect();
+        let own =
+            (0..files.len()).filter(|file| !is_indirect(*file)).map(|file| refer(&files[file].name, file, &versions));
+        planned.references = given.iter().cloned().chain(own).collect();
         Ok(planned)
+    }
+
+    /// Gives the version that has it, or will.
+    async fn plan_import(&self, subject: &Subject, draft: Draft, planned: &mut Planned) -> Result<i64, Error> {
+        let mut sql = self.store.read();
+        let (settings, history) = (sql.effective(&subject.into()).await?, sql.history(subject).await?);
+        let mut candidate = self.parse(Draft { normalize: settings.config.normalize == Some(true), ..draft }).await?;
+        let alike = sql.versions_like(subject, &candidate.keys, false).await?;
+        if let Some(known) = alike.iter().find(|known| known.summary.state != State::Deleted) {
+            return Ok(known.summary.version);
+        }
+        settings.check_writable(subject)?;
+        settings.policy(&subject.into()).check_size(subject.name(), &candidate.written)?;
+        attach(&mut candidate.content, (None, None), sql.latest(subject).await?.as_ref(), &settings.config);
+        let problems = self.judge(subject, (&settings, &history), &candidate, None).await?.problems.into_iter();
+        planned
+            .problems
+            .extend(problems.map(|found| Finding { against: format!("{} of {subject}", found.against), ..found }));
+        planned.versions.push(candidate.into_version(subject, history.next_number()));
+        Ok(history.next_number())
     }
 }

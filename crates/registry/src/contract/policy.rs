@@ -61,6 +61,10 @@ impl Registry {
         change: &PolicyChange,
         actor: &Actor,
     ) -> Result<(Policy, i64), Error> {
+        let scope = &match scope {
+            Scope::Subject(subject) => Scope::Subject(self.unaliased(subject).await?),
+            wider => wider.clone(),
+        };
         self.edit_settings(scope, change.revision, |own| change.apply(own), actor).await?;
         self.policy(scope).await
     }
@@ -115,7 +119,7 @@ impl Registry {
                 }
             }
             match strategy {
-                Some((topic, strategy)) => sql.save_strategy(topic, Some(&strategy)).await?,
+                Some((topic, strategy)) => sql.save_strategy(topic, &strategy).await?,
                 None if *scope == Scope::Topics => sql.doubt_all_strategies().await?,
                 None => {}
             }

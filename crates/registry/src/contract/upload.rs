@@ -1,6 +1,6 @@
 //! From a file or an earlier version to the new latest version, or to the reasons why not.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 
 use frazil_compat::{Finding, Format, Import, Invalid, Report, Scrutiny, Source, diff};
 
@@ -10,13 +10,12 @@ use crate::audit::Attempt;
 use crate::candidate::{Candidate, Draft, check_imports};
 use crate::confluent::attach;
 use crate::judge::refusal_text;
+use crate::metadata::check_properties;
 use crate::settings::Settings;
 use crate::store::NewVersion;
 use crate::topics::BrokerSchema;
 use crate::version::History;
 use crate::{Access, Action, Actor, Error, ErrorKind, Listed, Metadata, Registry, Subject, Verdict, Version, Which};
-
-const MAX_PROPERTY_BYTES: usize = 64 << 10;
 
 /// A subject as it is while it is held.
 struct Standing {
@@ -228,6 +227,9 @@ impl Registry {
             Outcome { status, subject: subject.to_string(), version: None, id: None, report, changes, notes };
         // Before the revision is looked at, so that a request which is sent twice is no conflict.
         if let Some(latest) = latest.as_ref().filter(|latest| proposal.repeats(latest)) {
+            if subject.is_topic() && attempt.is_some() {
+                self.enforce_mode(subject).await?;
+            }
             return Ok(Outcome {
                 status: Status::Unchanged,
                 version: Some(latest.summary.version),
@@ -316,14 +318,4 @@ impl Proposal {
 /// As editors on any system save it.
 fn cleaned(text: &str) -> String {
     text.trim_start_matches('\u{feff}').replace("\r\n", "\n").replace('\r', "\n")
-}
-
-fn check_properties(properties: Option<&BTreeMap<String, String>>) -> Result<(), Error> {
-    let all = || properties.into_iter().flatten();
-    if all().any(|(key, _)| key.is_empty()) {
-        return Err(ErrorKind::InvalidValue.because("A property has no name."));
-    } else if all().map(|(key, value)| key.len() + value.len()).sum::<usize>() > MAX_PROPERTY_BYTES {
-        return Err(ErrorKind::TooLarge.because("The properties are larger than the limit of 64 KiB."));
-    }
-    Ok(())
 }

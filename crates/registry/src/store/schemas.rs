@@ -36,9 +36,12 @@ impl Sql {
         self.all(&statement, cells![guid], read_schema).await
     }
 
-    pub async fn field_paths(&mut self, context: &str, id: i64) -> Result<String, Error> {
-        let statement = "SELECT fields FROM schemas WHERE context = $1 AND id = $2";
-        self.first(statement, cells![context, id], Row::text).await.map(Option::unwrap_or_default)
+    pub async fn keys(&mut self, context: &str, id: i64) -> Result<Keys, Error> {
+        let statement = "SELECT printed, normalized, inlined, fields FROM schemas WHERE context = $1 AND id = $2";
+        let read = |row: &mut Row| {
+            Ok(Keys { printed: row.text()?, normalized: row.text()?, inlined: row.text()?, fields: row.text()? })
+        };
+        self.first(statement, cells![context, id], read).await.map(Option::unwrap_or_default)
     }
 
     pub async fn highest_id(&mut self, context: &str) -> Result<i64, Error> {

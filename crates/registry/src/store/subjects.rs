@@ -51,7 +51,7 @@ impl Sql {
             history.live().count() as i64,
             newest.version,
             subject.to_string().to_lowercase(),
-            self.field_paths(subject.context(), newest.id).await?.to_lowercase(),
+            self.keys(subject.context(), newest.id).await?.fields.to_lowercase(),
         ];
         self.run("INSERT INTO subjects VALUES ($1, $2, $3, $4, $5, $6, $7, $8)", row).await
     }

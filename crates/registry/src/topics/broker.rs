@@ -51,17 +51,26 @@ impl Broker {
         &self.admin
     }
 
-    /// None if it answers 404.
+    /// None if it answers 404, or 412 for a name that nothing can have.
     async fn get<T: DeserializeOwned>(&self, route: &str) -> Result<Option<T>, Error> {
         match self.admin.call(Method::GET, route, None).await? {
-            Answer { status: 404, .. } => Ok(None),
+            Answer { status: 404 | 412, .. } => Ok(None),
             Answer { status: 200..300, body } => serde_json::from_value(body).map(Some).map_err(|_| strange(route)),
             answer => Err(declined(route, &answer)),
         }
     }
 
+    /// A 404 is believed only from what proves to be a broker, since a wrong URL gives one for everything.
+    async fn find<T: DeserializeOwned>(&self, route: &str) -> Result<Option<T>, Error> {
+        let found = self.get(route).await?;
+        if found.is_none() && self.admin.call(Method::GET, "clusters", None).await?.status == 404 {
+            return Err(strange("clusters"));
+        }
+        Ok(found)
+    }
+
     async fn list(&self, route: String) -> Result<Vec<String>, Error> {
-        self.get(&route).await.map(Option::unwrap_or_default)
+        self.find(&route).await.map(Option::unwrap_or_default)
     }
 
     /// A partitioned topic once, and none of the broker's own.
@@ -96,7 +105,7 @@ impl Broker {
     /// A broker would take a schema for a topic that does not exist.
     pub(super) async fn has(&self, topic: &TopicName) -> Result<bool, Error> {
         Ok(self.is_eligible(topic)
-            && self.get::<Value>(&format!("persistent/{}/partitions", topic.admin_path())).await?.is_some())
+            && self.find::<Value>(&format!("persistent/{}/partitions", topic.admin_path())).await?.is_some())
     }
 
     pub(super) async fn latest(&self, topic: &TopicName) -> Result<Option<Numbered>, Error> {
@@ -110,7 +119,7 @@ impl Broker {
         struct All {
             get_schema_responses: Vec<Numbered>,
         }
-        let all: Option<All> = self.get(&format!("schemas/{}/schemas", topic.admin_path())).await?;
+        let all: Option<All> = self.find(&format!("schemas/{}/schemas", topic.admin_path())).await?;
         Ok(all.map(|all| all.get_schema_responses).unwrap_or_default())
     }
 

@@ -5,25 +5,20 @@ use std::time::Duration;
 use frazil_compat::Scrutiny;
 use frazil_pulsar::raw::TopicName;
 use futures::{StreamExt, stream};
-use tokio::time::{Instant, sleep, timeout};
+use tokio::time::timeout;
 
 use super::broker::{CALLS_AT_ONCE, Numbered};
 use super::{Broker, Pending};
-use crate::audit::Attempt;
+use crate::audit::{Attempt, BROKER_ACTOR};
 use crate::candidate::{Candidate, Draft};
 use crate::store::NewVersion;
-use crate::version::now_millis;
-use crate::{Action, Error, ErrorKind, Registry, Scope, State, Subject, Verdict};
+use crate::{Action, Error, ErrorKind, Registry, State, Subject, Verdict};
 
 /// How long someone who only reads waits for the broker.
 const READ_PATIENCE: Duration = Duration::from_secs(5);
-const DOUBT_INTERVAL: Duration = Duration::from_secs(2);
-const SWEEP_INTERVAL: Duration = Duration::from_secs(300);
-/// After this, a request that was sent to the broker is taken to be lost.
-const UPLOAD_LIFE_MILLIS: i64 = 600_000;
 
-fn discovery(subject: &Subject) -> Attempt {
-    Attempt { actor: "pulsar".to_owned(), action: Action::Discover, subject: subject.to_string() }
+pub(super) fn discovery(subject: &Subject) -> Attempt {
+    Attempt { actor: BROKER_ACTOR.to_owned(), action: Action::Discover, subject: subject.to_string() }
 }
 
 fn no_topic(subject: &Subject) -> Error {
@@ -60,7 +55,7 @@ impl Registry {
         }
         let follow = async {
             if self.is_current(subject).await? {
-                return Ok(());
+                return self.notice_drift(subject).await;
             }
             let _held = self.store.hold([subject.to_string()]).await?;
             self.follow_topic(subject).await
@@ -123,10 +118,15 @@ impl Registry {
         let (broker, topic) = self.broker_of(subject)?;
         self.adopt_strategy(subject).await?;
         let (theirs, mut ours) = (broker.schemas(&topic).await?, self.store.read().broker_fingerprints(subject).await?);
-        let mut found = Vec::new();
+        let (mut found, mut returned) = (Vec::new(), Vec::new());
         for numbered in theirs {
             if ours.get(&numbered.version) == Some(&numbered.schema.fingerprint()) {
                 ours.remove(&numbered.version);
+                continue;
+            }
+            let known = self.store.read().version(subject, numbered.version).await?;
+            if known.is_some_and(|known| known.on_broker.as_ref() == Some(&numbered.schema)) {
+                returned.push(numbered.version);
             } else {
                 found.push(self.explain(subject, numbered).await?);
             }
@@ -142,11 +142,16 @@ impl Registry {
             )
             .await?;
         }
-        let history = sql.history(subject).await?;
+        for back in returned {
+            sql.set_state(subject, back, State::Live).await?;
+            sql.append_audit(&discovery(subject), Some(back), Verdict::Accepted, "the broker has this version again")
+                .await?;
+        }
         for (new, attempt, detail) in &found {
             // A broker counts from 0 again once a topic, or its schemas, have been erased.
-            if let Some(replaced) = history.find(new.number) {
-                sql.purge_version(subject, replaced).await?;
+            if let Some(replaced) = sql.version(subject, new.number).await? {
+                sql.shelve(&replaced).await?;
+                sql.purge_version(subject, &replaced.summary).await?;
             }
             sql.add_version(new, attempt, detail).await?;
             if let Some(stored) = &new.on_broker {
@@ -156,7 +161,7 @@ impl Registry {
         sql.settle(subject, &discovery(subject)).await?;
         // A version may have retired, or the topic may be a new one of the same name.
         if sql.strategy(subject).await?.is_some() {
-            sql.save_strategy(subject, Some("")).await?;
+            sql.save_strategy(subject, "").await?;
         }
         sql.commit().await?;
         self.refresh().await
@@ -186,68 +191,6 @@ impl Registry {
             discovery(subject),
             "registered on the broker directly".to_owned(),
         ))
-    }
-
-    /// A strategy that someone gave the topic before the registry knew it must not be undone by a default.
-    async fn adopt_strategy(&self, subject: &Subject) -> Result<(), Error> {
-        let (mut sql, scope) = (self.store.read(), Scope::from(subject));
-        let mut own = sql.own_settings(&scope).await?;
-        if own.config.mode.is_some() || sql.strategy(subject).await?.is_some() {
-            return Ok(());
-        }
-        let (broker, topic) = self.broker_of(subject)?;
-        let Some(mode) = broker.strategy(&topic).await? else { return Ok(()) };
-        own.config.mode = Some(mode);
-        let mut sql = self.store.write().await?;
-        sql.save_settings(&scope, &own).await?;
-        sql.append_audit(
-            &discovery(subject),
-            None,
-            Verdict::Accepted,
-            &format!("the topic has the mode {mode} on the broker"),
-        )
-        .await?;
-        sql.commit().await
-    }
-
-    /// Settles what a crash or an outage has left in doubt, and now and then looks at every topic.
-    pub(crate) async fn follow_broker(&self) {
-        let Some(broker) = &self.broker else { return };
-        let settle_doubts = async {
-            loop {
-                for subject in self.store.read().topics_in_doubt().await.unwrap_or_default() {
-                    // The next round tries again, and whoever reads the topic is told what is wrong.
-                    let _ = self.settle_doubt(&subject).await;
-                }
-                sleep(DOUBT_INTERVAL).await;
-            }
-        };
-        let sweep = async {
-            loop {
-                let started = Instant::now();
-                match broker.topics().await {
-                    Ok(topics) => {
-                        stream::iter(topics).for_each(|topic| async move { drop(self.catch_up(&topic).await) }).await
-                    }
-                    Err(error) => tracing::warn!("cannot list the topics: {error}"),
-                }
-                sleep(SWEEP_INTERVAL.max(started.elapsed() * 10)).await;
-            }
-        };
-        tokio::join!(settle_doubts, sweep);
-    }
-
-    async fn settle_doubt(&self, subject: &Subject) -> Result<(), Error> {
-        let (broker, topic) = self.broker_of(subject)?;
-        let _held = self.store.hold([subject.to_string()]).await?;
-        self.follow_topic(subject).await?;
-        let policy = self.policy(&subject.into()).await?.0;
-        let strategy =
-            if broker.has(&topic).await? { Some(self.impose_strategy(subject, policy).await?) } else { None };
-        let mut sql = self.store.write().await?;
-        sql.save_strategy(subject, strategy.as_deref()).await?;
-        sql.forget_uploads_before(subject, now_millis() - UPLOAD_LIFE_MILLIS).await?;
-        sql.commit().await
     }
 }
 

@@ -4,6 +4,8 @@ mod broker;
 mod follow;
 mod publish;
 mod schema;
+mod strategy;
+mod watch;
 
 pub use broker::Broker;
 pub(crate) use publish::Pending;

@@ -1,4 +1,4 @@
-//! Giving a broker a new version, and the strategy that holds its clients to the topic's mode.
+//! Giving a broker a new version.
 
 use std::collections::BTreeMap;
 
@@ -11,7 +11,7 @@ use crate::audit::Attempt;
 use crate::candidate::Candidate;
 use crate::store::{Keys, NewVersion};
 use crate::version::History;
-use crate::{Content, Error, ErrorKind, Policy, Registry, State, Subject};
+use crate::{Content, Error, ErrorKind, Policy, Registry, State};
 
 /// Stored before the broker is called, so that whoever next finds the version there knows whose it is. Its JSON is a
 /// stored format.
@@ -64,7 +64,7 @@ impl Registry {
             let key = schema.upload_key();
             let mut sql = self.store.write().await?;
             sql.begin_upload(subject, &key, &pending).await?;
-            sql.save_strategy(subject, Some(&strategy)).await?;
+            sql.save_strategy(subject, &strategy).await?;
             sql.commit().await?;
 
             let posted = broker.post(&topic, &schema).await.map_err(in_doubt)?;
@@ -99,21 +99,6 @@ impl Registry {
             "Pulsar has this {} schema already, and cannot be made to count it as a new version.",
             plain.kind
         )))
-    }
-
-    /// Gives the strategy that the broker now has, for the caller to save with the policy. Until then it is in doubt.
-    pub(crate) async fn impose_strategy(&self, subject: &Subject, policy: Policy) -> Result<String, Error> {
-        let ((broker, topic), history) = (self.broker_of(subject)?, self.store.read().history(subject).await?);
-        // The broker keeps retired versions, and would hold a new one to them.
-        let has_retired = history.has(State::Retired) || history.live().count() as i64 > policy.max_versions;
-        let mode = if has_retired { policy.mode.against_latest() } else { policy.mode };
-        if broker.strategy(&topic).await? != Some(mode) {
-            let mut sql = self.store.write().await?;
-            sql.save_strategy(subject, Some("")).await?;
-            sql.commit().await?;
-            broker.set_strategy(&topic, mode).await?;
-        }
-        Ok(mode.strategy())
     }
 }
 

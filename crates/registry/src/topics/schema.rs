@@ -56,9 +56,9 @@ impl BrokerSchema {
         read_deep_json::<Value>(data.as_bytes()).ok()?["rootMessageTypeName"].as_str().map(str::to_owned)
     }
 
-    /// Those that begin with `__` describe how a client made one definition, and do not carry over to the next.
+    /// Without the one that describes a single definition, and so does not carry over to the next.
     pub fn own_properties(&self) -> BTreeMap<String, String> {
-        self.properties.clone().into_iter().filter(|(key, _)| !key.starts_with("__")).collect()
+        self.properties.clone().into_iter().filter(|(key, _)| key != "__PARSING_INFO__").collect()
     }
 
     /// In all that the definition's text does not say.

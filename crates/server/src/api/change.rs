@@ -124,7 +124,7 @@ async fn change_policy(app: &App, scope: &Scope, change: &PolicyChange, actor: &
     responses((status = OK, description = "The policy", body = PolicyInForce))
 )]
 pub(super) async fn policy(State(app): State<Shared>, InPath(name): InPath<String>) -> Answer<PolicyInForce> {
-    let subject: Subject = name.parse()?;
+    let subject = app.registry.unaliased(&name.parse()?).await?;
     if subject.is_topic() {
         app.registry.overview(&subject).await?;
     }

@@ -7,7 +7,7 @@ mod subjects;
 mod wire;
 
 use axum::Router;
-use axum::routing::{delete, get, post};
+use axum::routing::{get, post};
 use serde_json::json;
 
 use self::call::Call;
@@ -15,6 +15,7 @@ use crate::app::Shared;
 
 pub(crate) fn routes() -> Router<Shared> {
     let version = json!({"version": env!("CARGO_PKG_VERSION"), "commitId": "frazil"});
+    let root = || get(async |call: Call| call.reply(&json!({})));
     let config = || get(settings::config).put(settings::update_config).delete(settings::delete_config);
     let mode = || get(settings::mode).put(settings::set_mode).delete(settings::delete_mode);
     let in_any_context = Router::new()
@@ -45,8 +46,8 @@ pub(crate) fn routes() -> Router<Shared> {
         .route("/v1/metadata/id", get(async |call: Call| call.reply(&json!({"scope": {"path": [], "clusters": {}}}))))
         .route("/v1/metadata/version", get(async move |call: Call| call.reply(&version)));
     Router::new()
-        .route("/", get(async |call: Call| call.reply(&json!({}))))
-        .route("/contexts/{context}", delete(settings::delete_context))
+        .route("/", root())
+        .route("/contexts/{context}", root().delete(settings::delete_context))
         .nest("/contexts/{context}", in_any_context.clone())
         .merge(in_any_context)
 }

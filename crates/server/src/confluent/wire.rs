@@ -86,6 +86,8 @@ impl<'a> Record<'a> {
     pub async fn of_schema(call: &Call, schema: &'a Schema) -> Result<Self, Error> {
         let content = &schema.content;
         let text = match call.value("format") {
+            // A topic's imports are no references that a client could fetch.
+            "" if !content.imports.is_empty() => call.registry().rendered(schema, "resolved").await?.into(),
             "" => Cow::from(&content.text),
             format => call.registry().rendered(schema, format).await?.into(),
         };

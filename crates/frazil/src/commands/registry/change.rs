@@ -53,6 +53,12 @@ pub(super) async fn policy(arguments: &registry::Policy) -> Result<(), Error> {
         true => remote.get(&route).await?,
         false => remote.send(Method::PATCH, &route, Some(json!(change))).await?,
     };
+    if let Some(subject) = subject.as_ref().filter(|subject| !subject.starts_with("persistent://")) {
+        let versions = remote.get::<Value>(&format!("/subjects/{}/versions", encode_segment(subject))).await;
+        if versions.is_err() {
+            tracing::warn!("the subject {subject} has no version yet");
+        }
+    }
     remote.print(&policy, |policy| vec![policy_line(policy)])
 }
 

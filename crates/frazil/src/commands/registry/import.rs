@@ -32,7 +32,7 @@ struct Contents {
 pub(super) async fn import(arguments: &Import) -> Result<(), Error> {
     let (source, target) = (arguments.source()?, Remote::new(&arguments.registry)?);
     let (theirs, ours) = (read(&source).await?, read(&target.client).await?);
-    check_ids(&theirs, &ours)?;
+    check_ids(&target.client, &theirs, &ours).await?;
 
     // In import mode, no client can take an id here that is still to come.
     let contexts: BTreeSet<_> = theirs.versions.keys().map(|(subject, _)| format!(":{}:", subject.context())).collect();
@@ -41,9 +41,18 @@ pub(super) async fn import(arguments: &Import) -> Result<(), Error> {
         modes.push((find(&target.client, &route).await?.filter(|before| before["mode"] != "IMPORT"), route.clone()));
         target.send::<Value>(Method::PUT, &format!("{route}?force=true"), Some(json!({"mode": "IMPORT"}))).await?;
     }
+    let subjects: BTreeSet<_> = theirs.versions.keys().map(|(subject, _)| subject.to_string()).collect();
+    // A read-only mode that an earlier run copied would keep new versions out. It is copied again below.
+    let is_behind = |(place, stored): &(&Place, &Stored)| {
+        ours.versions.get(place).is_none_or(|own| own.is_deleted != stored.is_deleted)
+    };
+    let behind: BTreeSet<_> = theirs.versions.iter().filter(is_behind).map(|((subject, _), _)| subject).collect();
+    for subject in ours.versions.keys().map(|(subject, _)| subject).collect::<BTreeSet<_>>().intersection(&behind) {
+        let route = format!("/mode/{}?recursive=true", encode_segment(&subject.to_string()));
+        target.send::<Value>(Method::DELETE, &route, None).await?;
+    }
     let mut problems = theirs.unfit.clone();
     let copied = copy_versions(&target.client, &theirs, &ours, &mut problems).await?;
-    let subjects: BTreeSet<_> = theirs.versions.keys().map(|(subject, _)| subject.to_string()).collect();
     copy_settings(&source, &target.client, &contexts, &subjects, &mut problems).await?;
     for (before, route) in modes {
         target.send::<Value>(if before.is_some() { Method::PUT } else { Method::DELETE }, &route, before).await?;
@@ -115,21 +124,24 @@ async fn read_subject(registry: &Client, subject: Subject) -> Result<Vec<(Place,
 }
 
 /// Before anything is changed: no id and no version may mean one thing here and another there.
-fn check_ids(theirs: &Contents, ours: &Contents) -> Result<(), Error> {
+async fn check_ids(target: &Client, theirs: &Contents, ours: &Contents) -> Result<(), Error> {
     let id_of = |(subject, _): &Place, stored: &Stored| (subject.context().to_owned(), stored.record["id"].to_string());
     let their_ids: HashMap<_, _> =
         theirs.versions.iter().map(|(place, stored)| (id_of(place, stored), stored)).collect();
-    let text = |stored: &Stored| stored.record["schema"].as_str().unwrap_or_default().replace(char::is_whitespace, "");
     for (place @ (subject, number), own) in &ours.versions {
-        let is_in_conflict = match (theirs.versions.get(place), their_ids.get(&id_of(place, own))) {
-            (Some(same_place), _) => same_place.record["id"] != own.record["id"],
-            (None, Some(same_id)) => text(same_id) != text(own),
-            (None, None) => false,
-        };
-        if is_in_conflict {
+        let Some(other) = theirs.versions.get(place).or(their_ids.get(&id_of(place, own)).copied()) else { continue };
+        let agree = |keys: &[&str]| keys.iter().all(|key| other.record[key] == own.record[key]);
+        // The two registries may print one schema differently, so this one is asked whether it knows the other's.
+        let lookup = format!("/subjects/{}?deleted=true", encode_segment(&subject.to_string()));
+        let is_same = agree(&["id"])
+            && (agree(&["guid"]) || agree(&["schema", "references"]) || {
+                let found = target.call(Method::POST, &lookup, Some(&other.record)).await;
+                found.is_ok_and(|found| found["schema"] == own.record["schema"])
+            });
+        if !is_same {
             return Err(ErrorKind::Failed.because(format_args!(
-                "nothing was imported: version {number} of {subject}, or its id {}, is another schema in the other registry. \
-                 Import into an empty registry",
+                "nothing was imported: version {number} of {subject}, or its id {}, is another schema in the other \
+                 registry. Import into an empty one",
                 own.record["id"]
             )));
         }
@@ -213,12 +225,11 @@ async fn copy_settings(
 ) -> Result<(), Error> {
     let of = |kind: &str, scope: &String| format!("/{kind}/{}", encode_segment(scope));
     let configs = contexts.iter().filter(|context| *context != ":.:").chain(subjects).map(|scope| of("config", scope));
-    let routes =
-        ["/config".to_owned()].into_iter().chain(configs).chain(subjects.iter().map(|subject| of("mode", subject)));
+    let widest = ["/config/:.__GLOBAL:".to_owned(), "/config".to_owned()];
+    let routes = widest.into_iter().chain(configs).chain(subjects.iter().map(|subject| of("mode", subject)));
     let fetch = async |route: String| Ok::<_, Error>((find(source, &route).await?, route));
     let found: Vec<_> = stream::iter(routes).map(fetch).buffered(CALLS_AT_ONCE).try_collect().await?;
     for (setting, route) in found {
-        // Some registries answer for every subject, with what it inherits.
         if let Some(setting) = setting.filter(|setting| setting["mode"].as_str().is_none_or(|mode| mode == "READONLY"))
         {
             attempt(target, (Method::PUT, &route, Some(&setting)), route.clone(), problems).await?;
