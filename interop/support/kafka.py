@@ -10,7 +10,7 @@ from typing import Any
 
 import pytest
 from confluent_kafka import ConsumerGroupTopicPartitions, KafkaException, Producer, TopicPartition
-from confluent_kafka.admin import AdminClient, OffsetSpec
+from confluent_kafka.admin import AdminClient, OffsetSpec  # type: ignore[attr-defined]
 from confluent_kafka.cimpl import NewPartitions, NewTopic
 
 from support.broker import INTEROP, eventually
@@ -110,7 +110,8 @@ class Kafka:
             answer.result()
 
     def ends(self, topic: str) -> list[int]:
-        asked = {TopicPartition(topic, index): OffsetSpec.latest() for index in range(self.partitions(topic))}
+        latest = OffsetSpec.latest()  # type: ignore[no-untyped-call]
+        asked = {TopicPartition(topic, index): latest for index in range(self.partitions(topic))}
         answers = self.admin.list_offsets(asked)
         return [answers[partition].result().offset for partition in asked]
 
@@ -135,11 +136,11 @@ class Kafka:
         producer = self.producer(
             {"batch.num.messages": batch, "compression.type": compression.lower(), "max.in.flight": 1}
         )
-        failures: list[object] = []
+        errors: list[object] = []
         for index, value in enumerate(values):
             place: dict[str, Any] = {"partition": index % max(count, 1)} | fields
-            producer.produce(topic, value, on_delivery=lambda error, _: error and failures.append(error), **place)
-        assert producer.flush(120) == 0 and not failures, failures
+            producer.produce(topic, value, on_delivery=lambda error, _: errors.append(error), **place)
+        assert producer.flush(120) == 0 and not any(errors), set(map(str, errors))
 
 
 class KafkaFrazil(Frazil):

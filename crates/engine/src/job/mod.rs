@@ -115,7 +115,9 @@ impl Feed {
             (Broker::Kafka(KafkaOptions::new(frazil_kafka::Settings::new(servers))), Topic::Kafka(topic, None))
         } else {
             let parsed = frazil_pulsar::raw::parse_topic_url(url);
-            let (service_url, topic) = parsed.map_err(|error| ErrorKind::Usage.because(error))?;
+            let other = if url.contains("pulsar") { "" } else { "; or, for Kafka, kafka://localhost:9092" };
+            let (service_url, topic) =
+                parsed.map_err(|error| ErrorKind::Usage.because(format_args!("{error}{other}")))?;
             (Broker::Pulsar(PulsarOptions::new(service_url).into()), Topic::Pulsar(topic))
         };
         let source = SourceOptions::new(broker, Topics::Named(vec![topic]));

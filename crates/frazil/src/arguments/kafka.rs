@@ -1,7 +1,7 @@
 //! The flags for a Kafka client's settings.
 
 use std::fmt;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use clap::Args;
 use frazil_engine::job::read_text;
@@ -20,7 +20,7 @@ pub struct KafkaFlags {
     kafka_config: Vec<String>,
     /// A properties file with client settings, for librdkafka or for Java
     #[arg(long, value_name = "FILE", env = "FRAZIL_KAFKA_CONFIG_FILE", hide_env_values = true, help_heading = HEADING)]
-    kafka_config_file: Option<PathBuf>,
+    kafka_config_file: Option<String>,
 }
 
 impl KafkaFlags {
@@ -33,7 +33,7 @@ impl KafkaFlags {
 
     fn fill(&self, settings: &mut Settings) -> Result<(), String> {
         let here = Path::new("");
-        if let Some(path) = &self.kafka_config_file {
+        if let Some(path) = self.kafka_config_file.as_deref().filter(|path| !path.is_empty()).map(Path::new) {
             let text = read_text(path).map_err(|why| format!("cannot read {}: {why}", path.display()))?;
             set_all(settings, &text, path.parent().unwrap_or(here))
                 .map_err(|why| format!("{}, {why}", path.display()))?;
