@@ -22,6 +22,8 @@ const LEAVE_PATIENCE: Duration = Duration::from_secs(8);
 
 #[derive(Debug, Clone)]
 enum Share {
+    /// The group may yet turn out to serve another table.
+    Unclaimed,
     Unknown,
     All,
     Only(BTreeSet<Partition>),
@@ -51,7 +53,7 @@ impl Group {
         let mark = format!("-{}", table.simple());
         let member = Member::new(settings, name, &mark)?;
         let (wishes, wished) = watch::channel(Wishes { topics, ..Wishes::default() });
-        let (shared, share) = watch::channel(Share::Unknown);
+        let (shared, share) = watch::channel(Share::Unclaimed);
         let keeper = Keeper { member, name: name.to_owned(), mark, wishes: wished, share: shared };
         let work = move || {
             if let Err(error) = keeper.keep() {
@@ -63,15 +65,16 @@ impl Group {
 
     pub async fn subscribe(&self, topics: Vec<String>, checkpoint_interval: Duration) -> Result<(), Error> {
         self.wishes.send_modify(|wishes| wishes.topics = topics);
-        let patience = JOIN_PATIENCE.min(checkpoint_interval);
-        let _ = timeout(patience, self.share.clone().wait_for(|share| !matches!(share, Share::Unknown))).await;
+        let (mut share, patience) = (self.share.clone(), JOIN_PATIENCE.min(checkpoint_interval));
+        let _ = share.wait_for(|share| !matches!(share, Share::Unclaimed)).await;
+        let _ = timeout(patience, share.wait_for(|share| !matches!(share, Share::Unknown))).await;
         self.turns(&[]).map(drop)
     }
 
     /// Whether each partition is this process's.
     pub fn turns(&self, partitions: &[Partition]) -> Result<Vec<bool>, Error> {
         match &*self.share.borrow() {
-            Share::Unknown | Share::All => Ok(vec![true; partitions.len()]),
+            Share::Unclaimed | Share::Unknown | Share::All => Ok(vec![true; partitions.len()]),
             Share::Only(ours) => Ok(partitions.iter().map(|partition| ours.contains(partition)).collect()),
             Share::Refused(error) => Err(error.clone()),
         }
@@ -111,7 +114,7 @@ struct Keeper {
 
 impl Keeper {
     fn keep(&self) -> Result<(), Error> {
-        self.claim()?;
+        self.share.send_replace(self.claim()?);
         let (mut topics, mut assigned, mut committed) = (Vec::new(), None::<BTreeSet<Partition>>, Vec::new());
         let (mut is_checked, mut has_strangers, mut next_try, mut leaving_since) = (true, false, Instant::now(), None);
         let (mut wishes, mut wished) = (self.wishes.clone(), self.wishes.borrow().clone());
@@ -157,8 +160,8 @@ impl Keeper {
     }
 
     /// A group serves one table. One that cannot be looked at now is looked at again with the first assignment.
-    fn claim(&self) -> Result<(), Error> {
-        let Ok(peers) = self.member.peers() else { return Ok(()) };
+    fn claim(&self) -> Result<Share, Error> {
+        let Ok(peers) = self.member.peers() else { return Ok(Share::Unknown) };
         let topics = self.wishes.borrow().topics.clone();
         if let Some(stranger) = self.stranger(&peers, &topics) {
             return Err(ErrorKind::Failed.because(format_args!(
@@ -167,10 +170,8 @@ impl Keeper {
                 self.name
             )));
         }
-        if !peers.iter().any(|peer| peer.client_id.ends_with(&self.mark)) {
-            self.share.send_replace(Share::All);
-        }
-        Ok(())
+        let has_company = peers.iter().any(|peer| peer.client_id.ends_with(&self.mark));
+        Ok(if has_company { Share::Unknown } else { Share::All })
     }
 
     /// The client id of a member that reads any of the topics, and not for this table.
