@@ -10,10 +10,7 @@ use indicatif::HumanCount;
 
 /// In UTC. The script says how long ago it was.
 #[derive(Template)]
-#[template(
-    ext = "html",
-    source = r#"<time datetime="{{ self.0.to_rfc3339_opts(SecondsFormat::Secs, true) }}">{{ self.0.format("%Y-%m-%d %H:%M:%S UTC") }}</time>"#
-)]
+#[template(path = "parts/moment.html")]
 pub(super) struct Moment(DateTime<Utc>);
 
 impl HtmlSafe for Moment {}
