@@ -45,6 +45,16 @@ def test_a_topic_that_is_missing_is_not_made_and_an_empty_one_is_no_error(kafka,
     assert_exactly_once(lake, range(20))
 
 
+def test_protobuf_is_read_by_the_text_in_the_job(kafka, topic, frazil, lake):
+    kafka.create(topic, 1)
+    kafka.send(topic, [b"\x08\x07\x12\x02ab", b"\x08"])
+    text = 'syntax = "proto3"; message Other {} message Person { int32 id = 1; string name = 2; }'
+    options = f'format = protobuf, protobuf_schema = """{text}"""'
+    assert "protobuf_message_name" in frazil.call("run", frazil.job(options), status=2).stderr
+    assert frazil.run(f"{options}, protobuf_message_name = Person")["dead_lettered"] == 1
+    assert lake.rows() == [{"id": 7, "name": "ab"}]
+
+
 def test_keys_headers_tombstones_and_metadata(kafka, topic, frazil, lake):
     kafka.create(topic, 2)
     headers = [("trace", b"a"), ("empty", b""), ("null", None), ("id", b"\xff\0"), ("trace", b"b")]

@@ -1,9 +1,12 @@
 //! What a job says about its messages' values, whichever broker they come from.
 
+use std::collections::BTreeMap;
 use std::path::Path;
+use std::sync::Arc;
 
 use frazil_codec::{Change, Fault, canal_changes, debezium_changes};
 use frazil_columns::{MAX_COLUMNS, Projection};
+use frazil_schema::protobuf::Descriptor;
 use frazil_schema::pulsar::Overrides;
 use frazil_schema::{ByteOrder, Field, JsonDialect, MessageType, Record, Schema, Type, Wire};
 
@@ -30,6 +33,7 @@ pub enum PayloadFormat {
     Json,
     Text,
     Avro,
+    Protobuf,
     CanalJson,
     DebeziumJson,
 }
@@ -61,7 +65,7 @@ impl Decoding {
     }
 
     pub(super) fn read(source: &Block, job_folder: &Path, warnings: &mut Vec<String>) -> Parsed<Self> {
-        use PayloadFormat::{Avro, CanalJson, DebeziumJson, Json, Text};
+        use PayloadFormat::{Avro, CanalJson, DebeziumJson, Json, Protobuf, Text};
         source.at_most_one_of(&["value.type", "schema"])?;
         source.at_most_one_of(&["value.type", "format"])?;
         let format = source.choice(
@@ -70,16 +74,24 @@ impl Decoding {
                 ("json", Json),
                 ("text", Text),
                 ("avro", Avro),
+                ("protobuf", Protobuf),
                 ("canal_json", CanalJson),
                 ("debezium_json", DebeziumJson),
             ],
         )?;
         // Each message shows by itself whether it has its schema.
         source.flag("debezium_record_include_schema")?;
-        for (key, needed, word) in [("field_delimiter", Text, "text"), ("avro_row_nullable", Avro, "avro")] {
+        for (key, needed, word) in [
+            ("field_delimiter", Text, "text"),
+            ("avro_row_nullable", Avro, "avro"),
+            ("protobuf_schema", Protobuf, "protobuf"),
+        ] {
             if source.member(key).is_some() && format != Some(needed) {
                 warnings.push(format!("{key} has no effect unless format is {word}"));
             }
+        }
+        if format == Some(Protobuf) && source.member("schema").is_some() {
+            warnings.push("schema has no effect when format is protobuf; to choose fields, use columns".to_owned());
         }
         let [kept, excluded] =
             ["columns", "exclude-columns"].map(|key| source.list(key, |path| Ok::<_, String>(path.to_owned())));
@@ -143,6 +155,7 @@ fn read_layouts(source: &Block, format: PayloadFormat) -> Parsed<Vec<MessageType
             schema.root = Type::Record(schema.add_record(Record::new("Row", vec![Field::new("content", Type::TEXT)])));
             vec![MessageType { schema, wire: Wire::Delimited(None) }]
         }
+        (PayloadFormat::Protobuf, _) => Vec::from_iter(read_protobuf(source)?),
         (_, None) => Vec::new(),
         (PayloadFormat::Json | PayloadFormat::CanalJson | PayloadFormat::DebeziumJson, Some(schema)) => {
             vec![MessageType::json(schema, JsonDialect::Lenient)]
@@ -153,6 +166,19 @@ fn read_layouts(source: &Block, format: PayloadFormat) -> Parsed<Vec<MessageType
                 if source.flag("avro_row_nullable")? == Some(true) { Nulls::Everywhere } else { Nulls::ExceptRows };
             [read(nulls)?, read(Nulls::Nowhere)?].into_iter().flatten().map(MessageType::avro).collect()
         }
+    })
+}
+
+/// None leaves it to the schemas that the messages name.
+fn read_protobuf(source: &Block) -> Parsed<Option<MessageType>> {
+    const FILE: &str = "the text";
+    let name = source.optional("protobuf_message_name", |name| Ok::<_, String>(name.trim().to_owned()))?;
+    source.optional("protobuf_schema", |text| {
+        let files = Arc::new(BTreeMap::from([(FILE.to_owned(), text.to_owned())]));
+        let schema = Descriptor::compile(files, FILE, name.as_deref()).and_then(|descriptor| descriptor.parse());
+        schema
+            .map(MessageType::protobuf)
+            .map_err(|error| error.to_string().replace("as protobuf:Name", "in protobuf_message_name"))
     })
 }
 

@@ -31,11 +31,11 @@ pub(super) const KAFKA: Vocabulary = Vocabulary {
         "schema", "format", "field_delimiter", "avro_row_nullable", "key.type", "value.type", "schema.directory",
         "little-endian", "columns", "exclude-columns", "max-inferred-columns",
         "schemaRegistryUrl", "schemaRegistryConfig*", "schemaRegistryHttpHeader*", "protobuf_message_name",
-        "ignore-key-schema", "debezium_record_include_schema",
+        "protobuf_schema", "ignore-key-schema", "debezium_record_include_schema",
         "tables_configs", "table_list", "table_path", "parallelism", "plugin_output", "result_table_name",
     ],
     unsupported: &[
-        "protobuf_schema", "strip_schema_registry_header", "is_native",
+        "strip_schema_registry_header", "is_native",
         "debezium_record_table_filter", "value_converter_schema_enabled",
     ],
     ignored: &["poll.timeout", "reader_cache_queue_size"],

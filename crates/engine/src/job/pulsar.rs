@@ -24,7 +24,7 @@ pub(super) const PULSAR: Vocabulary = Vocabulary {
         "little-endian", "columns", "exclude-columns", "max-inferred-columns",
         "auth.plugin-class", "auth.params", "tls.ca-file", "tls.verify-host-name",
         "schemaRegistryUrl", "schemaRegistryConfig*", "schemaRegistryHttpHeader*", "protobuf_message_name",
-        "ignore-key-schema", "debezium_record_include_schema",
+        "protobuf_schema", "ignore-key-schema", "debezium_record_include_schema",
         "tables_configs", "table_path", "parallelism", "plugin_output", "result_table_name",
     ],
     unsupported: &[],

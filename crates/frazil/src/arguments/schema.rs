@@ -7,7 +7,7 @@ use frazil_compat::Mode;
 use frazil_engine::Error;
 use frazil_engine::job::{ConsoleOptions, Feed, Job, PayloadFormat, Sink};
 
-use super::{RegistryCommand, SecurityFlags};
+use super::{FramingFlags, RegistryCommand, SecurityFlags};
 
 #[derive(Debug, Subcommand)]
 pub enum SchemaCommand {
@@ -47,6 +47,8 @@ pub struct Infer {
     #[arg(long)]
     pub json: bool,
     #[command(flatten)]
+    registry: FramingFlags,
+    #[command(flatten)]
     security: SecurityFlags,
 }
 
@@ -54,6 +56,7 @@ impl Infer {
     pub fn job(&self) -> Result<Job, Error> {
         let mut feed = Feed::from_url(&self.url, Sink::Console(ConsoleOptions::default()))?;
         self.security.apply(&mut feed.source.broker)?;
+        feed.decoding.registry = self.registry.load()?;
         feed.decoding.format = Some(PayloadFormat::Json);
         Ok(Job::new(vec![feed]))
     }
