@@ -122,6 +122,51 @@ def test_dead_letters_are_replayed_after_a_fix(kafka, topic, frazil, lake):
     assert lake.dead_letters() == []
 
 
+@pytest.mark.parametrize(
+    ("options", "ids"),
+    [
+        ("start_mode.end_timestamp = 2000", [0, 1, 2]),
+        ("splits = [{ start = 0, stop = 3 }]", [0, 1, 2]),
+        ("start_mode = timestamp, start_mode.timestamp = 2000", [3]),
+        ("start_mode = specific_offsets, start_mode.offsets { TOPIC-0 = 3 }", [3]),
+    ],
+)
+def test_an_open_transaction_does_not_move_a_bound_that_the_job_names(kafka, topic, frazil, lake, options, ids):
+    kafka.send(topic, plain([0]), timestamp=1000)
+    producer = kafka.producer({"transactional.id": topic})
+    producer.init_transactions(60)
+    producer.begin_transaction()
+    producer.produce(topic, event(1), timestamp=1000)
+    producer.flush(60)
+    kafka.send(topic, plain([2]), timestamp=1000)
+    kafka.send(topic, plain([3]), timestamp=3000)
+    running = frazil.start("run", frazil.job(options.replace("TOPIC", topic)))
+    running.wait_for_log("waiting for an open transaction")
+    producer.commit_transaction(60)
+    running.wait()
+    assert lake.ids() == ids
+
+
+def test_a_new_table_in_a_used_group_is_told_what_it_lacks(send, frazil):
+    send(plain(range(5)))
+    frazil.run()
+    long_session = "kafka.config { session.timeout.ms = 400000 }"
+    assert frazil.run(f"start_mode = group_offsets, {long_session}", table="second")["read"] == 0
+    assert "will lack 5 older offsets" in frazil.last_log
+
+
+def test_a_misplaced_setting_is_shown_its_place_without_its_secret(frazil):
+    for option, advice in [
+        ("group.id = g", "consumer.group"),
+        ("security.protocol = SSL", "kafka.config"),
+        ("format = maxwell_json", "not supported"),
+        ("strip_schema_registry_header = true", "schemaRegistryUrl"),
+    ]:
+        assert advice in frazil.call("run", frazil.job(option), status=2).stderr
+    error = frazil.call(*frazil.sync_arguments("--kafka-config", "sasl.password:c2VjcmV0=="), status=2).stderr
+    assert "sasl.password" in error and "c2VjcmV0" not in error
+
+
 def test_only_committed_transactions_are_read_and_a_read_ends_on_their_markers(kafka, topic, frazil, lake):
     kafka.create(topic)
     producer = kafka.producer({"transactional.id": topic})

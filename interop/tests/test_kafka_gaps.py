@@ -36,6 +36,20 @@ def test_retention_stops_the_job_until_that_gap_is_accepted(kafka, send, topic, 
     assert "offsets 0 to 1" in frazil.run("splits = [{ start = 0, stop = 5 }]", status=3)["error"]
 
 
+def test_a_partition_that_was_added_is_wanted_from_its_first_offset(kafka, send, topic, frazil, lake):
+    kafka.create(topic, 2)
+    send(plain(range(6)))
+    kafka.delete_before(topic, 1, partition=1)
+    assert frazil.sync()["read"] == 5
+    kafka.grow(topic, 3)
+    send(plain(range(6, 10)), partition=2)
+    kafka.delete_before(topic, 3, partition=2)
+    error = frazil.sync(status=3)["error"]
+    assert f"offsets 0 to 2 of partition 2 of {topic}" in error
+    assert frazil.sync("--accept-gap", gaps_in(error))["read"] == 1
+    assert lake.ids() == [0, 2, 3, 4, 5, 9]
+
+
 def test_a_partition_that_was_empty_at_the_first_run_is_watched_too(kafka, send, topic, frazil):
     kafka.create(topic, 2)
     send(plain([0]), partition=0)

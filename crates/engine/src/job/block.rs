@@ -33,6 +33,15 @@ fn lists(names: &[&str], key: &str) -> bool {
     names.iter().any(|name| name.strip_suffix('*').map_or(*name == key, |prefix| key.starts_with(prefix)))
 }
 
+/// Kafka's users paste their client's settings among the options.
+fn place_of_client_setting(key: &str) -> Option<&'static str> {
+    match key {
+        "group.id" => Some("consumer.group"),
+        _ => lists(&["security.protocol", "sasl.*", "ssl.*", "auto.offset.reset", "client.id"], key)
+            .then_some("kafka.config"),
+    }
+}
+
 impl Block {
     pub fn new(title: &str, line: usize, members: Vec<Member>, vocabulary: &Vocabulary) -> Parsed<Self> {
         let mut block = Self { title: title.to_owned(), line, options: Vec::new(), ignored: Vec::new() };
@@ -61,6 +70,8 @@ impl Block {
             for inner in members {
                 self.add(Member { key: format!("{key}.{}", inner.key), ..inner }, vocabulary)?;
             }
+        } else if let Some(place) = place_of_client_setting(&key).filter(|place| lists(vocabulary.supported, place)) {
+            return mistake(format!("{} has no option {key:?}; give it in {place}", self.title));
         } else {
             let known = vocabulary.supported.iter().copied();
             return mistake(format!("{} has no option {key:?}; the nearest is {}", self.title, nearest(&key, known)));

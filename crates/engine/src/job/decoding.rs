@@ -17,6 +17,10 @@ use super::syntax::Parsed;
 use super::types::parse_type;
 use super::units::parse_count;
 
+/// SeaTunnel has these too.
+const UNSUPPORTED_FORMATS: [&str; 5] =
+    ["ogg_json", "maxwell_json", "compatible_kafka_connect_json", "compatible_debezium_json", "native"];
+
 #[derive(Debug, Clone)]
 pub struct Decoding {
     pub types: Overrides,
@@ -68,6 +72,10 @@ impl Decoding {
         use PayloadFormat::{Avro, CanalJson, DebeziumJson, Json, Protobuf, Text};
         source.at_most_one_of(&["value.type", "schema"])?;
         source.at_most_one_of(&["value.type", "format"])?;
+        source.optional("format", |word| match UNSUPPORTED_FORMATS.contains(&&*word.to_lowercase()) {
+            true => Err(format!("{word} is not supported; without a format, JSON is stored as it is")),
+            false => Ok(()),
+        })?;
         let format = source.choice(
             "format",
             &[

@@ -32,12 +32,10 @@ pub(super) const KAFKA: Vocabulary = Vocabulary {
         "little-endian", "columns", "exclude-columns", "max-inferred-columns",
         "schemaRegistryUrl", "schemaRegistryConfig*", "schemaRegistryHttpHeader*", "protobuf_message_name",
         "protobuf_schema", "ignore-key-schema", "debezium_record_include_schema",
+        "strip_schema_registry_header", "is_native",
         "tables_configs", "table_list", "table_path", "parallelism", "plugin_output", "result_table_name",
     ],
-    unsupported: &[
-        "strip_schema_registry_header", "is_native",
-        "debezium_record_table_filter", "value_converter_schema_enabled",
-    ],
+    unsupported: &["debezium_record_table_filter", "value_converter_schema_enabled"],
     ignored: &["poll.timeout", "reader_cache_queue_size"],
 };
 
@@ -76,6 +74,13 @@ impl SourceOptions {
         if source.flag("ignore_no_leader_partition")? == Some(true) {
             let why = "a partition without a leader is waited for, since its messages would be missing from the table";
             return Err(source.mistake("ignore_no_leader_partition", why));
+        }
+        for (key, instead) in
+            [("strip_schema_registry_header", "give schemaRegistryUrl"), ("is_native", "use metadata-columns")]
+        {
+            if source.flag(key)? == Some(true) {
+                return Err(source.mistake(key, format!("it is not supported; {instead}")));
+            }
         }
         let start = read_start(source, &kafka, !splits.is_empty(), warnings)?;
         let stop = match (read_past_time(source, END_TIME, source.member(END_TIME).is_some(), warnings)?, start) {

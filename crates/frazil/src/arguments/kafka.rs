@@ -42,7 +42,7 @@ impl KafkaFlags {
         set_all(settings, &text.to_string_lossy(), here).map_err(|why| format!("{VARIABLE}, {why}"))?;
         for pair in &self.kafka_config {
             let (name, value) = pair.split_once('=').ok_or("--kafka-config takes KEY=VALUE")?;
-            settings.set(name.trim(), value, here).map_err(|why| format!("--kafka-config {name}: {why}"))?;
+            settings.set(name.trim(), value, here).map_err(|why| format!("--kafka-config {}: {why}", shown(name)))?;
         }
         let warning = settings.check().map_err(|why| format!("--kafka-config: {why}"))?;
         warning.iter().for_each(|warning| tracing::warn!("{warning}"));
@@ -60,8 +60,16 @@ impl KafkaFlags {
 
 fn set_all(settings: &mut Settings, properties: &str, folder: &Path) -> Result<(), String> {
     parse_properties(properties)?.into_iter().try_for_each(|(line, name, value)| {
-        settings.set(&name, &value, folder).map_err(|why| format!("line {line}: {name}: {why}"))
+        settings.set(&name, &value, folder).map_err(|why| format!("line {line}: {}: {why}", shown(&name)))
     })
+}
+
+/// After a mistyped separator, the rest of a name is its value.
+fn shown(name: &str) -> &str {
+    name.trim()
+        .split(|letter: char| !letter.is_ascii_alphanumeric() && !"._-".contains(letter))
+        .next()
+        .unwrap_or_default()
 }
 
 impl fmt::Debug for KafkaFlags {

@@ -64,8 +64,21 @@ impl Settings {
         self.resets_to_latest
     }
 
+    /// For asking about offsets, and never for reading.
+    pub fn seeing_open_transactions(&self) -> Self {
+        let mut settings = self.clone();
+        settings.values.insert("isolation.level".to_owned(), Secret::fixed("the isolation level", "read_uncommitted"));
+        settings
+    }
+
     /// The value may be `env:NAME` or `file:PATH`. Relative paths begin at `folder`. An error does not repeat the name.
     pub fn set(&mut self, name: &str, value: &str, folder: &Path) -> Result<(), String> {
+        // librdkafka takes `topic.` before a topic's setting, which must not get past the checks here.
+        let unprefixed =
+            name.strip_prefix("topic.").filter(|rest| !rest.starts_with("metadata.") && *rest != "blacklist");
+        if let Some(name) = unprefixed {
+            return self.set(name.trim_start_matches("topic."), value, folder);
+        }
         let is_listed =
             |listed: &&str| listed.strip_suffix('*').map_or(*listed == name, |start| name.starts_with(start));
         if IGNORED.iter().any(is_listed) {

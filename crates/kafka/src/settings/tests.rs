@@ -73,6 +73,7 @@ fn what_cannot_work_is_refused_with_the_way_out() {
         ("security.protocol=SASL_SSL\nsasl.mechanism=GSSAPI", "sasl.mechanism = PLAIN"),
         ("security.protocol=hunter2", "SASL_SSL"),
         ("session.timeout.ms=hunter2", "does not take this value"),
+        ("topic.auto.commit.enable=true", "it can only be false"),
         ("sasl.pasword=hunter2", "no such setting"),
         ("\nhunter2", "line 2"),
     ] {

@@ -100,7 +100,7 @@ impl Loss {
             ),
             Self::Expired { until } => {
                 format!(
-                    "offsets {from} to {} of {key} were deleted before they were read, and their messages are lost",
+                    "offsets {from} to {} of {key} were deleted before they were read, and any messages there are lost",
                     until - 1
                 )
             }

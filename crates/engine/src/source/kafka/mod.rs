@@ -12,6 +12,7 @@ mod range;
 mod reader;
 mod round;
 mod sample;
+mod transactions;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::{Arc, Mutex, OnceLock};
@@ -167,7 +168,7 @@ impl Source for KafkaSource {
         self.join_group(table).await?;
         // A late topic's start is committed too, or another process would take it for one that was there all along.
         if self.shared.options.start == Start::Earliest || self.is_known_to(coverage) {
-            return Ok(ByPartition::default());
+            return self.find_oldest(coverage).await;
         }
         self.find_starts(self.shared.start()).await
     }

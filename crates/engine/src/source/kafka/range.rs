@@ -1,10 +1,10 @@
 //! Where a job's options put the start and the stop in the partitions' logs.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use frazil_kafka::{Member, Partition, off_thread};
 use frazil_pulsar::InitialPosition;
-use frazil_table::{Advance, ByPartition, Cut, Origin, Range};
+use frazil_table::{Advance, ByPartition, Coverage, Cut, Origin, Range};
 
 use super::cluster::Survey;
 use super::continuity::Log;
@@ -21,10 +21,23 @@ pub(super) struct Bounds {
     splits: Vec<Wanted>,
 }
 
+fn start_at(offset: i64, log: Log) -> Advance {
+    let at = position_of(0, offset);
+    Advance {
+        from: Origin::Start(at),
+        to: Cut { ids: Some(log.ids), ..Cut::at(at) },
+        gaps: Vec::new(),
+        in_split: false,
+    }
+}
+
 impl KafkaSource {
     /// Where a table's first read begins.
     pub(super) async fn find_starts(&self, start: Start) -> Result<ByPartition<Advance>, Error> {
         let (partitions, cluster) = (self.partitions(), &self.shared.cluster);
+        let times = if let Start::Time(millis) = start { vec![millis] } else { Vec::new() };
+        let offsets = cluster.options.start_offsets.clone().into_iter().filter(|_| start == Start::Offsets);
+        cluster.await_transactions(&partitions, &times, offsets.collect()).await?;
         let survey = cluster.survey(&partitions).await?;
         let given = match start {
             Start::Earliest | Start::Latest => BTreeMap::new(),
@@ -32,19 +45,68 @@ impl KafkaSource {
             Start::Subscription(_) => self.group_offsets(&partitions).await?,
             Start::Offsets => self.given_offsets(&survey)?,
         };
-        let mut starts = ByPartition::default();
+        let (mut starts, mut passed_over) = (ByPartition::default(), 0);
         for (partition, log) in partitions.iter().filter_map(|partition| Some((partition, survey.log(partition)?))) {
+            passed_over += given.get(partition).map_or(0, |offset| (log.end.min(*offset) - log.start).max(0));
             let is_latest = matches!(start, Start::Latest | Start::Subscription(InitialPosition::Latest));
             let otherwise = if is_latest { log.end } else { log.start };
             // A consumer that also reads open transactions can have left its group beyond the end.
-            let at = position_of(0, given.get(partition).map_or(otherwise, |offset| log.end.min(*offset)));
-            let to = Cut { ids: Some(log.ids), ..Cut::at(at) };
-            starts.insert(
-                &self.key(partition),
-                Advance { from: Origin::Start(at), to, gaps: Vec::new(), in_split: false },
+            let offset = given.get(partition).map_or(otherwise, |offset| log.end.min(*offset));
+            starts.insert(&self.key(partition), start_at(offset, log));
+        }
+        if let (Start::Subscription(_), Some(group), 1..) = (start, &self.shared.options.subscription, passed_over) {
+            tracing::warn!(
+                "the group {group} has read before, so the table will lack {passed_over} older offsets that Kafka still \
+                 has; for all of them, begin a new table with start_mode = earliest"
             );
         }
         Ok(starts)
+    }
+
+    /// The starts of a topic that is new to the table, if retention has taken any of it. Once they are recorded, a
+    /// partition without a start can only have been added since, and is wanted from offset 0.
+    pub(super) async fn find_oldest(&self, coverage: &Coverage) -> Result<ByPartition<Advance>, Error> {
+        let (followed, mut new, mut starts) =
+            (self.followed_topics(coverage), self.partitions(), ByPartition::default());
+        new.retain(|partition| !followed.contains(&partition.0) && coverage.end(&self.key(partition)).is_none());
+        if new.is_empty() || !self.shared.options.splits.is_empty() {
+            return Ok(starts);
+        }
+        let survey = self.shared.cluster.survey(&new).await?;
+        let logs: Vec<_> = new.iter().filter_map(|partition| Some((partition, survey.log(partition)?))).collect();
+        if logs.iter().any(|(_, log)| log.start > 0) {
+            logs.iter().for_each(|(partition, log)| starts.insert(&self.key(partition), start_at(log.start, *log)));
+        }
+        Ok(starts)
+    }
+
+    /// Those that the table has read, other than by splits.
+    pub(super) fn followed_topics(&self, coverage: &Coverage) -> BTreeSet<String> {
+        let own = coverage.iter().filter(|(key, _)| key.source == self.shared.options.source_id);
+        own.filter(|(_, ranges)| ranges.iter().any(|range| !range.is_split)).map(|(key, _)| key.topic).collect()
+    }
+
+    /// Before bounds are settled, so that none of them lies behind an open transaction.
+    pub(super) async fn await_bounds(&self, partitions: &[Partition]) -> Result<(), Error> {
+        let options = &self.shared.options;
+        let new: Vec<_> =
+            partitions.iter().filter(|partition| !locked(&self.bounds).contains_key(*partition)).cloned().collect();
+        let (mut times, mut offsets) = (Vec::new(), Vec::new());
+        times.extend(if let Stop::Time(millis) = options.stop { Some(millis) } else { None });
+        for split in &options.splits {
+            for bound in [split.start, split.stop.filter(|stop| options.is_bounded() || matches!(stop, Bound::Time(_)))]
+            {
+                match bound {
+                    Some(Bound::Time(millis)) => times.push(millis),
+                    Some(Bound::At(place)) => {
+                        let included = new.iter().filter(|partition| split.includes(&topic_of(partition)));
+                        offsets.extend(included.map(|partition| (partition.clone(), place.offset)));
+                    }
+                    None => {}
+                }
+            }
+        }
+        self.shared.cluster.await_transactions(&new, &times, offsets).await
     }
 
     async fn group_offsets(&self, partitions: &[Partition]) -> Result<BTreeMap<Partition, i64>, Error> {
@@ -123,7 +185,14 @@ impl KafkaSource {
     }
 
     /// What is left to read, in order, each stretch with the first offset that is not wanted.
-    pub(super) fn stretches(&self, partition: &Partition, covered: &[Range], log: Log) -> Vec<(Origin, Option<i64>)> {
+    /// A partition that the table lacks begins at `first`.
+    pub(super) fn stretches(
+        &self,
+        partition: &Partition,
+        covered: &[Range],
+        log: Log,
+        first: i64,
+    ) -> Vec<(Origin, Option<i64>)> {
         let Some(Bounds { stop, splits }) = locked(&self.bounds).get(partition).cloned() else { return Vec::new() };
         // A hole in a log that has been replaced cannot be filled any more.
         let generation = covered.last().map_or(0, |range| range.to.at.log);
@@ -132,7 +201,7 @@ impl KafkaSource {
         let stretches = if splits.is_empty() { onward(covered, stop) } else { uncovered(&splits, covered) };
         let in_offsets = |Stretch { origin, until }| {
             let limit = if let Until::Before(limit) = until { Some(limit.offset) } else { None };
-            let origin = origin.unwrap_or(Origin::Start(position_of(0, log.start)));
+            let origin = origin.unwrap_or(Origin::Start(position_of(0, first)));
             (origin, limit.map(|limit| if is_bounded { limit.min(log.end) } else { limit }))
         };
         let has_work = |(origin, limit): &(Origin, Option<i64>)| {

@@ -1,5 +1,6 @@
 //! One round of reading: the partitions that are this process's, until they are done or others are.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use frazil_kafka::{Partition, Records};
@@ -18,6 +19,7 @@ use crate::{Error, ErrorKind};
 
 #[derive(Default)]
 struct Plan {
+    followed: BTreeSet<String>,
     lanes: Vec<Lane>,
     awaited: Awaited,
     breaks: Vec<Break>,
@@ -70,10 +72,11 @@ impl KafkaSource {
         let is_own = |key: &PartitionKey| key.source == self.shared.options.source_id && topics.contains(&key.topic);
         let covered = coverage.iter().filter(|(key, _)| is_own(key)).map(|(key, _)| (key.topic, key.partition));
         let unlisted: Vec<_> = covered.filter(|partition| partitions.binary_search(partition).is_err()).collect();
+        self.await_bounds(partitions).await?;
         let survey = self.shared.cluster.survey(&[partitions, &unlisted].concat()).await?;
         self.settle_bounds(partitions, &survey).await?;
 
-        let mut plan = Plan::default();
+        let mut plan = Plan { followed: self.followed_topics(coverage), ..Plan::default() };
         for ((partition, key), is_ours) in partitions.iter().zip(keys).zip(turns) {
             self.plan(partition, key, *is_ours, coverage, &survey, &mut plan);
         }
@@ -133,7 +136,9 @@ impl KafkaSource {
             return;
         }
         let Some(log) = survey.log(partition) else { return };
-        let mut stretches = self.stretches(partition, coverage.get(key).map_or(&[], Vec::as_slice), log).into_iter();
+        let first = if plan.followed.contains(&partition.0) { 0 } else { log.start };
+        let mut stretches =
+            self.stretches(partition, coverage.get(key).map_or(&[], Vec::as_slice), log, first).into_iter();
         let Some((from, limit)) = stretches.next() else { return };
         let start = from.cut().at;
         if !is_ours {
