@@ -18,7 +18,12 @@ SUBJECTS, VERSIONS_EACH = 10_000, 10
 IDS = SUBJECTS * VERSIONS_EACH
 READY_TARGET_MS, MEMORY_TARGET_MIB, LOOKUP_TARGET, PAGE_TARGET_MS = 1000, 100, 0.5, 100
 LOAD_SECONDS = 5
-PAGES = ["/api/v1/subjects", "/api/v1/search?q=field_7"]
+LISTS = ["subjects", "subjects?offset=9950", "subjects?q=099", "audit", "defaults"]
+SEARCHES = [f"search?q={text}" for text in ("field_7", "no_such_field", 54321)]
+OF_A_SUBJECT = [
+    f"subjects/topic-05000-value{page}" for page in ("", "/versions/latest", "/edit", "/compare", "/grid", "/decode")
+]
+PAGES = [f"/ui/{page}" for page in [*LISTS, *SEARCHES, *OF_A_SUBJECT]]
 
 # wrk pays the same for choosing a request whichever it sends, so `GET /` goes through this too.
 SCRIPT = """

@@ -1,6 +1,7 @@
 //! The admin REST API: the few questions that only it answers, and the calls that the registry makes.
 
-use std::time::Duration;
+use std::sync::{Arc, Mutex, PoisonError};
+use std::time::{Duration, Instant};
 
 use frazil_security::Credentials;
 use frazil_security::tls::lasting_failure;
@@ -14,12 +15,14 @@ use crate::Security;
 use crate::raw::{Error, ServiceUrl, TopicName};
 
 const TIMEOUT: Duration = Duration::from_secs(10);
+const CLIENT_LIFE: Duration = Duration::from_secs(10);
 const MAX_REDIRECTS: usize = 10;
 
 #[derive(Debug, Clone)]
 pub struct Admin {
     base: String,
     security: Security,
+    http: Arc<Mutex<Option<(Instant, reqwest::Client)>>>,
 }
 
 #[derive(Debug)]
@@ -39,7 +42,9 @@ impl Admin {
             Ok("http") if security.has_client_certificate() => {
                 Err(Error::Invalid("a client certificate needs an admin URL that begins with https://".to_owned()))
             }
-            Ok("http" | "https") => Ok(Self { base: url.trim().trim_end_matches('/').to_owned(), security }),
+            Ok("http" | "https") => {
+                Ok(Self { base: url.trim().trim_end_matches('/').to_owned(), security, http: Arc::default() })
+            }
             _ => Err(invalid("it must look like http://localhost:8080")),
         }
     }
@@ -111,11 +116,7 @@ impl Admin {
         mut url: String,
         credentials: &Credentials,
     ) -> Result<Response, Error> {
-        // Made anew, for certificates that have been replaced. The broker itself is dialled directly, so a proxy from
-        // the environment would only be in the way.
-        let http = reqwest::Client::builder().no_proxy().timeout(TIMEOUT).redirect(Policy::none());
-        let http =
-            http.use_preconfigured_tls(self.security.tls_config()?).build().map_err(|error| self.explain(&error))?;
+        let http = self.http()?;
         for _ in 0..MAX_REDIRECTS {
             let request = http.request(method.clone(), url).header(ACCEPT, "application/json");
             let mut request = body.into_iter().fold(request, |request, body| request.json(body));
@@ -134,6 +135,19 @@ impl Admin {
             };
         }
         Err(self.of_no_use("it keeps redirecting"))
+    }
+
+    /// Soon made anew, for certificates that have been replaced.
+    fn http(&self) -> Result<reqwest::Client, Error> {
+        let mut kept = self.http.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some((_, http)) = kept.as_ref().filter(|(made, _)| made.elapsed() < CLIENT_LIFE) {
+            return Ok(http.clone());
+        }
+        // The broker itself is dialled directly, so a proxy from the environment would only be in the way.
+        let http = reqwest::Client::builder().no_proxy().timeout(TIMEOUT).redirect(Policy::none());
+        let http =
+            http.use_preconfigured_tls(self.security.tls_config()?).build().map_err(|error| self.explain(&error))?;
+        Ok(kept.insert((Instant::now(), http)).1.clone())
     }
 
     fn explain(&self, error: &reqwest::Error) -> Error {
