@@ -12,10 +12,8 @@ use crate::client::{TIMEOUT, list_of, offsets_in};
 use crate::{Error, Partition, Settings, locked};
 
 /// A process that is killed keeps its partitions for the session's length, and brokers take no shorter one by default.
-const DEFAULTS: [(&str, &str); 7] = [
+const DEFAULTS: [(&str, &str); 6] = [
     ("session.timeout.ms", "6000"),
-    // It must not be below the longest session that a user can ask for.
-    ("max.poll.interval.ms", "3600000"),
     ("heartbeat.interval.ms", "1000"),
     ("group.protocol", "classic"),
     ("partition.assignment.strategy", "roundrobin"),

@@ -137,6 +137,8 @@ impl Settings {
         config.set("client.id", "frazil").set("bootstrap.servers", self.servers.list());
         // A client that is not polled would pile its log up, and what matters also comes as an error.
         config.set_log_level(rdkafka::config::RDKafkaLogLevel::Emerg);
+        // It must not be below the longest session that a user can ask for.
+        config.set("max.poll.interval.ms", "3600000");
         for (name, value) in defaults {
             config.set(*name, *value);
         }
