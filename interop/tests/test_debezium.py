@@ -41,6 +41,7 @@ TYPES = [
     (DEBEZIUM + "data.Uuid", "string", {}, AN_ID, "uuid", UUID(AN_ID)),
     (DEBEZIUM + "data.VariableScaleDecimal", "struct", {}, {"scale": 4, "value": b"\x30\x39"}, "string", "1.2345"),
     (DEBEZIUM + "data.VariableScaleDecimal", "struct", {}, {"scale": -2, "value": b"\xfb"}, "string", "-500"),
+    (CONNECT + "Decimal", "bytes", {"scale": "-2"}, b"\xfb", "string", "-500"),
     (DEBEZIUM + "time.Year", "int32", {}, 2024, None, 2024),
 ]
 SENT = {f"f{index}": case[3] for index, case in enumerate(TYPES)}
@@ -136,6 +137,26 @@ def test_the_schema_in_the_message_gives_the_types(request, brand, topic, frazil
         f"format = debezium_json, {frazil.GROUP_OPTION} = other, schema {{ fields {{ f3 = string }} }}", table="listed"
     )
     assert lake.rows("listed")[0] == {"f3": Decimal("-123.45"), "__row_kind": "INSERT"}
+
+
+def test_no_event_is_read_by_the_schema_in_another(kafka, topic, frazil, lake):
+    fields = [{"field": "d", "type": "bytes", "name": CONNECT + "Decimal", "parameters": SIZED}]
+    bare = as_json({"op": "c", "after": {"d": "1234"}})
+    kafka.send(topic, [embedded(fields, op="c", after={"d": b"\1"}), bare, None])
+    assert frazil.run("format = debezium_json")["dead_lettered"] == 1
+    assert "unit or scale of d" in lake.dead_letters()[0]["error_message"]
+    kafka.send(topic, [bare])
+    frazil.run('format = debezium_json, schema { fields { d = "decimal(10, 2)" } }')
+    assert sorted(row["d"] for row in lake.rows()) == [Decimal("0.01"), Decimal(1234)]
+
+
+def test_events_with_and_without_a_schema_share_plain_columns(kafka, topic, frazil, lake):
+    fields = [{"field": "id", "type": "int64"}]
+    kafka.send(
+        topic, [as_json({"op": "c", "after": {"id": 1, "more": "x"}}), embedded(fields, op="c", after={"id": 2})]
+    )
+    frazil.run("format = debezium_json")
+    assert {row["id"]: row["more"] for row in lake.rows()} == {1: "x", 2: None}
 
 
 @pytest.mark.parametrize("language", ["avro", "json"])

@@ -155,6 +155,12 @@ def test_what_the_subject_does_not_take_is_not_sent(kafka, registry, topic, fraz
     assert kafka.ends(topic) == [0]
 
 
+def test_a_registry_without_the_subject_is_refused(kafka, topic, frazil, flag):
+    kafka.create(topic)
+    assert f"has no subject {topic}-value" in frazil.produce('{"id": 1}', flag, status=1).stderr
+    assert kafka.ends(topic) == [0]
+
+
 def test_keys_by_their_subject(kafka, registry, topic, serializers, frazil, flag):
     registry.register(f"{topic}-key", record(("region", "string"), name="Key"))
     registry.register(f"{topic}-value", V1)

@@ -3,6 +3,7 @@
 import base64
 import json
 import ssl
+import threading
 from datetime import UTC, datetime
 
 import pytest
@@ -89,6 +90,8 @@ def test_keys_with_a_schema_make_a_table_of_pairs(kafka, registry, serializers, 
     kafka.send(frazil.topic, [frame(registry.register(f"{frazil.topic}-value", V1)) + b"\6\4n3"], key=b"plain")
     assert frazil.sync(flag)["written"] == 1, "a tombstone is a row even if it is all that a run sees"
     assert [(letter["error_kind"], letter["error_field"]) for letter in lake.dead_letters()] == [("unframed", "key")]
+    assert "--ignore-key-schema" in lake.dead_letters()[0]["error_message"]
+    assert "key and value" in frazil.call(*frazil.sync_arguments(flag, "--ignore-key-schema"), status=2).stderr
     frazil.call(*sync_flat)
     assert by_id(lake.rows("flat")) == named(1, 2, 3), "the table remembers that it has no keys"
 
@@ -116,6 +119,98 @@ def test_an_older_version_undoes_nothing(kafka, registry, topic, serializers, fr
     frazil.sync(flag, "--exclude-columns=note")
     assert by_id(lake.rows()) == [{"id": 1, "title": "n1", "note": "x"}, {"id": 2, "title": "n2", "note": None}]
     assert "no schema of" in frazil.call(*frazil.sync_arguments(flag, "--columns=nome"), status=2).stderr
+
+
+def test_keys_and_values_each_follow_their_own_subject(kafka, registry, topic, frazil, lake, flag):
+    renamed = record(optional("b") | {"aliases": ["a"]})
+    old_key, new_key = (frame(registry.register(f"{topic}-key", key)) for key in (record(optional("a")), renamed))
+    values = record(("x", "long")), record(("x", "long"), optional("y"))
+    old, new = (frame(registry.register(f"{topic}-value", value)) for value in values)
+    for key, value in [(old_key + b"\2\2p", old + b"\2"), (new_key + b"\2\2q", old + b"\2")]:
+        kafka.send(topic, [value], key=key)
+    frazil.sync(flag)
+    kafka.send(topic, [new + b"\2\0"], key=old_key + b"\2\2r")
+    frazil.sync(flag)
+    assert sorted(list(row["key"].items()) for row in lake.rows()) == [[("b", letter)] for letter in "pqr"]
+
+
+@pytest.mark.parametrize("runs", ["o f o", "f o f", "fo f"])
+@pytest.mark.parametrize("language", ["AVRO", "PROTOBUF"])
+def test_another_subject_renames_nothing(kafka, registry, topic, frazil, lake, flag, language, runs):
+    foreign, own, data = {
+        "AVRO": (record(optional("name")), record(optional("title") | {"aliases": ["name"]}), b"\2\2x"),
+        "PROTOBUF": (*(f'syntax = "proto3"; message Z {{ string {n} = 1; }}' for n in ("name", "title")), b"\0\n\1x"),
+    }[language]
+    ids = {"f": registry.register("other", foreign, language), "o": registry.register(f"{topic}-value", own, language)}
+    for run in runs.split():
+        kafka.send(topic, [frame(ids[which]) + data for which in run])
+        frazil.sync(flag)
+    assert lake.rows() == [{"title": "x"}] * 3
+
+
+def test_a_subject_that_is_made_again_is_newer(kafka, registry, topic, frazil, lake, flag):
+    def write(field, data):
+        kafka.send(topic, [frame(registry.register(f"{topic}-value", record(field))) + b"\2\2" + data])
+        frazil.sync(flag)
+
+    write(optional("a"), b"1")
+    write(optional("b") | {"aliases": ["a"]}, b"2")
+    for query in ("", "?permanent=true"):
+        registry.call("DELETE", f"/subjects/{topic}-value{query}")
+    write(optional("c") | {"aliases": ["b"]}, b"3")
+    write(optional("a") | {"doc": "another field"}, b"4")
+    assert {(row["c"], row["a"]) for row in lake.rows()} == {("1", None), ("2", None), ("3", None), (None, "4")}
+
+
+def test_what_only_looks_like_a_frame_changes_no_column(kafka, registry, topic, serializers, frazil, lake, flag):
+    stray = frame(registry.register("other", record(optional("zzz")))) + b"\x80\x80\x80"
+    kafka.send(topic, [stray])
+    serializers.send(kafka, serializers.avro(V1), named(1))
+    kafka.send(topic, [stray])
+    assert frazil.sync(flag)["dead_lettered"] == 2
+    assert [(field.name, field.required) for field in lake.table().schema().fields] == [("id", True), ("name", True)]
+
+
+def test_a_broken_record_does_not_choose_the_protobuf_type(kafka, registry, topic, frazil, lake, flag):
+    file = 'syntax = "proto3"; message A { string name = 1; } message B { int64 size = 1; }'
+    start = frame(registry.register(f"{topic}-value", file, "PROTOBUF"))
+    kafka.send(topic, [start + b"\2\2\xff"])
+    assert frazil.sync(flag)["dead_lettered"] == 1
+    frazil.sync(flag, "--protobuf-message=A")
+    kafka.send(topic, [start + b"\2\2\xff", start + b"\0\n\1a"])
+    frazil.sync(flag)
+    assert lake.rows() == [{"name": "a"}]
+
+
+def test_a_header_has_nothing_but_the_id(kafka, registry, topic, frazil, lake, flag):
+    start = frame(registry.register(f"{topic}-value", V1))
+    for header in (start + b"junk", start):
+        kafka.send(topic, [b"\2\4n1"], headers=[("__value_schema_id", header)])
+    frazil.sync(flag)
+    assert lake.rows() == named(1) and "other bytes behind it" in lake.dead_letters()[0]["error_message"]
+
+
+def test_an_unknown_id_is_asked_for_about_once(kafka, registry, topic, frazil, proxy):
+    registry.register(f"{topic}-value", V1)
+    kafka.send(topic, [frame(1000 + number) for number in range(300)])
+    connections = set()
+
+    def handle(request):
+        connections.add(threading.current_thread())
+        return request.forward()
+
+    proxy.handle = handle
+    assert frazil.sync(f"--schema-registry={proxy.url}")["dead_lettered"] == 300
+    assert 300 <= len(proxy.seen) < 400 and len(connections) < 100
+
+
+def test_keys_under_another_subject_get_a_warning(kafka, registry, topic, frazil, lake, flag):
+    key, value = frame(registry.register("other", '"long"')), frame(registry.register(f"{topic}-value", V1))
+    kafka.send(topic, [value + b"\2\4n1"], key=key + b"\2")
+    assert f"register it under {topic}-key" in frazil.call(*frazil.sync_arguments(flag)).stderr
+    kafka.send(topic, [value + b"\4\4n2"], key=key + b"\4")
+    assert "the keys of" not in frazil.call(*frazil.sync_arguments(flag, "--ignore-key-schema")).stderr
+    assert by_id(lake.rows()) == named(1, 2)
 
 
 def test_a_new_table_begins_with_its_oldest_messages(kafka, registry, topic, serializers, frazil, lake, flag):
@@ -261,7 +356,29 @@ def test_an_outage_pauses_the_job(kafka, serializers, frazil, lake, proxy, fault
     assert running.stop()["dead_lettered"] == 0 and lake.ids() == [1, 2, 3, 4]
 
 
-def test_a_404_that_is_not_the_registrys_makes_no_dead_letter(kafka, serializers, frazil, lake, proxy):
+def test_a_passing_404_does_not_hide_a_version(kafka, serializers, frazil, lake, proxy):
+    def handle(request):
+        is_doubtful = request.method == "POST" or request.path.startswith("/schemas/ids/1/versions")
+        is_first = proxy.seen.count((request.method, request.path)) == 1
+        return Answer(404, b"404 page not found") if is_doubtful and is_first else request.forward()
+
+    serializers.send(kafka, serializers.avro(V1), named(1))
+    proxy.handle = handle
+    frazil.sync(f"--schema-registry={proxy.url}", "--metadata-columns=schema_version")
+    assert lake.rows()[0]["__schema_version"] == 1
+
+
+def test_a_registry_without_guids_has_none(kafka, registry, topic, frazil, lake, proxy):
+    registry.register(f"{topic}-value", V1)
+    kafka.send(topic, [b"\2\4n1"], headers=[("__value_schema_id", b"\1" + bytes(16))])
+    proxy.handle = lambda request: Answer(404) if "/guids/" in request.path else request.forward()
+    frazil.sync(f"--schema-registry={proxy.url}")
+    assert "has no schema with GUID" in lake.dead_letters()[0]["error_message"]
+
+
+@pytest.mark.parametrize("in_header", [False, True], ids=["payload", "header"])
+def test_a_404_that_is_not_the_registrys_makes_no_dead_letter(kafka, serializers, frazil, lake, proxy, in_header):
+    serializers.in_header = in_header
     serializers.send(kafka, serializers.avro(V1), named(1))
     flag = f"--schema-registry={proxy.url}"
     frazil.sync(flag)

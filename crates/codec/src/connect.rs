@@ -33,6 +33,19 @@ pub(crate) fn scaled_parts(text: &str) -> Decoded<(i64, Vec<u8>)> {
     Ok((scale, value.with_bytes(<[u8]>::to_vec)))
 }
 
+pub(crate) fn whole_text(number: Number) -> Decoded<String> {
+    Ok(number.to_decimal(&Decimal { precision: MAX_DIGITS, scale: 0, fixed_size: None })?.text(0))
+}
+
+/// What [`scaled_text`] takes with a scale of minus `zeros`.
+pub(crate) fn rounded_bytes(text: &str, zeros: u16) -> Decoded<Vec<u8>> {
+    let invalid =
+        |what: &str| FaultKind::InvalidValue.because(format_args!("{} is not {what}", excerpt(text.as_bytes())));
+    let whole = whole_text(Number::whole(text.as_bytes()).ok_or_else(|| invalid("a number"))?)?;
+    let digits = if whole == "0" { Some("0") } else { whole.strip_suffix(&"0".repeat(zeros.into())) };
+    Ok(scaled_parts(digits.ok_or_else(|| invalid(&format!("a multiple of 1e{zeros}")))?)?.1)
+}
+
 /// JSON text, for a value that others write otherwise.
 pub(crate) fn as_connect_writes(ty: &Type, leaf: &Leaf) -> Option<Decoded<String>> {
     Some(match (leaf, ty) {
@@ -43,6 +56,9 @@ pub(crate) fn as_connect_writes(ty: &Type, leaf: &Leaf) -> Option<Decoded<String
         }
         (Leaf::Text(text), Type::String(TextForm::ScaledDecimal)) => scaled_parts(text)
             .map(|(scale, unscaled)| format!(r#"{{"scale":{scale},"value":"{}"}}"#, BASE64.encode(unscaled))),
+        (Leaf::Text(text), Type::String(TextForm::Rounded { zeros })) => {
+            rounded_bytes(text, *zeros).map(|unscaled| format!(r#""{}""#, BASE64.encode(unscaled)))
+        }
         _ => return None,
     })
 }

@@ -47,7 +47,7 @@ impl<'a> Leaf<'a> {
         Ok(match ty {
             Type::String(TextForm::Plain) => Self::Text(whole_text.into()),
             Type::String(TextForm::Instant) => Self::Timestamp(timestamp_from_text(text, true)?, true),
-            Type::String(TextForm::Number | TextForm::ScaledDecimal) => {
+            Type::String(TextForm::Number | TextForm::ScaledDecimal | TextForm::Rounded { .. }) => {
                 with_number(text, |_| Ok(Self::Text(text.into())))?
             }
             Type::Null if text.is_empty() => Self::Null,

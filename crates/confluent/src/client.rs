@@ -1,8 +1,10 @@
 //! One request to a registry, and what its answer means.
 
+use std::collections::HashMap;
 use std::fmt;
-use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::{Duration, Instant};
 
 use frazil_security::tls::{Identity, lasting_failure};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
@@ -16,7 +18,11 @@ use crate::{Error, ErrorKind, Settings};
 
 const MAX_ANSWER_BYTES: usize = 32 << 20;
 const MAX_QUOTED_CHARACTERS: usize = 1000;
-const DOWNLOAD_PATIENCE: std::time::Duration = std::time::Duration::from_secs(24 * 3600);
+const DOWNLOAD_PATIENCE: Duration = Duration::from_secs(24 * 3600);
+/// Then certificates are read again, since they may have been replaced.
+const HTTP_LIFETIME: Duration = Duration::from_secs(10);
+/// Less than servers allow, so that no request meets a connection that is being closed.
+const MOST_IDLE_TIME: Duration = Duration::from_secs(1);
 
 /// Clones remember together which of several URLs answered last.
 #[derive(Debug, Clone)]
@@ -27,6 +33,8 @@ struct Inner {
     settings: Settings,
     identity: Option<Identity>,
     preferred: AtomicUsize,
+    /// By URL, with when it was made.
+    http: Mutex<HashMap<String, (Instant, reqwest::Client)>>,
 }
 
 struct Failure {
@@ -44,7 +52,7 @@ impl Client {
     /// Connects to nothing yet.
     pub fn new(settings: Settings) -> Result<Self, Error> {
         let identity = settings.identity()?;
-        Ok(Self(Arc::new(Inner { settings, identity, preferred: AtomicUsize::new(0) })))
+        Ok(Self(Arc::new(Inner { settings, identity, preferred: AtomicUsize::new(0), http: Mutex::default() })))
     }
 
     /// Asks each URL once at most, until one answers. `path_and_query` begins with a slash, and names in it have gone
@@ -55,7 +63,8 @@ impl Client {
         let presented = present()?;
         match self.ask_any(&method, path_and_query, body, &presented).await {
             Err(error) if error.kind() == ErrorKind::Denied => match present()? {
-                renewed if renewed.headers == presented.headers => Err(error),
+                // Without a status it was TLS, and the certificates that were kept may be out of date.
+                renewed if renewed.headers == presented.headers && error.status().is_some() => Err(error),
                 renewed => self.ask_any(&method, path_and_query, body, &renewed).await,
             },
             outcome => outcome,
@@ -113,9 +122,9 @@ impl Client {
         body: Option<&Value>,
         presented: &Presented,
     ) -> Result<Value, Failure> {
-        let failed = |error: reqwest::Error| Failure {
-            may_have_arrived: !error.is_connect(),
-            error: self.explain(base, &error),
+        let failed = |error: reqwest::Error| {
+            self.kept_http().remove(base);
+            Failure { may_have_arrived: !error.is_connect(), error: self.explain(base, &error) }
         };
         let mut request = self.http(base)?.request(method.clone(), format!("{base}{path}"));
         request = request.header(ACCEPT, "application/vnd.schemaregistry.v1+json, application/json");
@@ -135,12 +144,26 @@ impl Client {
             .map_err(|error| Failure { error, may_have_arrived: true })
     }
 
-    /// Made anew, for certificates that have been replaced. Requests are few.
+    fn kept_http(&self) -> MutexGuard<'_, HashMap<String, (Instant, reqwest::Client)>> {
+        self.0.http.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
     fn http(&self, base: &str) -> Result<reqwest::Client, Error> {
+        let mut kept = self.kept_http();
+        if let Some((_, http)) = kept.get(base).filter(|(made, _)| made.elapsed() < HTTP_LIFETIME) {
+            return Ok(http.clone());
+        }
+        let http = self.new_http(base)?;
+        kept.insert(base.to_owned(), (Instant::now(), http.clone()));
+        Ok(http)
+    }
+
+    fn new_http(&self, base: &str) -> Result<reqwest::Client, Error> {
         let Inner { settings, identity, .. } = &*self.0;
         let builder = reqwest::Client::builder()
             // A redirect would take the headers along to wherever it points.
             .redirect(Policy::none())
+            .pool_idle_timeout(MOST_IDLE_TIME)
             .connect_timeout(settings.connect_timeout)
             .timeout(settings.connect_timeout.saturating_add(settings.read_timeout))
             .read_timeout(settings.read_timeout)

@@ -52,6 +52,10 @@ impl fmt::Display for SchemaId {
 pub(crate) fn split_indexes(mut bytes: &[u8]) -> Option<(Vec<usize>, &[u8])> {
     let mut next = || {
         let length = 1 + bytes.iter().take(4).position(|byte| byte & 0x80 == 0)?;
+        // Padding would give one message many frames.
+        if length > 1 && bytes[length - 1] == 0 {
+            return None;
+        }
         let zigzag = bytes.split_off(..length)?.iter().rev().fold(0, |all, byte| all << 7 | usize::from(byte & 0x7f));
         (zigzag % 2 == 0).then_some(zigzag / 2)
     };
@@ -130,7 +134,7 @@ mod tests {
             assert_eq!(split_indexes(&written), Some((path.to_vec(), &[9][..])));
         }
         assert_eq!(split_indexes(&[2, 0]), Some((vec![0], &[][..])), "the long form");
-        for broken in [&[][..], &[1], &[2, 1], &[4, 0], &[0xfe, 0xff, 0xff, 0x7f], &[0x80; 20]] {
+        for broken in [&[][..], &[1], &[2, 1], &[4, 0], &[0x80, 0], &[0xfe, 0xff, 0xff, 0x7f], &[0x80; 20]] {
             assert_eq!(split_indexes(broken), None, "{broken:?}");
         }
     }

@@ -58,7 +58,10 @@ impl Registered {
             let missing = || format!("the schema with {} has no message at the indexes {path:?}", self.id);
             (rest, message) = (after, Some(file.message_at(path.iter().copied()).ok_or_else(missing)?));
         }
-        let bytes = if is_in_payload { &bytes[..bytes.len() - rest.len()] } else { bytes }.to_vec();
+        if !is_in_payload && !rest.is_empty() {
+            return Err(format!("the {} has other bytes behind it, where it should stand alone", self.id));
+        }
+        let bytes = bytes[..bytes.len() - rest.len()].to_vec();
         Ok(External { definition: self.definition.clone(), message, frame: Frame { bytes, is_in_payload } })
     }
 

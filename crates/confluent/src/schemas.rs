@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use frazil_schema::external::{Definition, Language};
 use serde_json::Value;
 
-use crate::{Client, Error, ErrorKind, Method, Registered, SchemaId, encode_segment};
+use crate::{Client, Error, ErrorKind, Method, Registered, SchemaId, Subjects, encode_segment};
 
 /// Over a schema's references, and theirs.
 const MAX_REFERENCES: usize = 1000;
@@ -21,17 +21,19 @@ struct Reference {
 impl Client {
     /// The subject only says in which context to look.
     pub async fn schema_by_id(&self, id: SchemaId, subject: &str) -> Result<Registered, Error> {
-        let path = match id {
-            SchemaId::Number(number) => format!("/schemas/ids/{number}?subject={}", encode_segment(subject)),
-            SchemaId::Guid(guid) => format!("/schemas/guids/{guid}"),
-        };
-        let record = match self.call(Method::GET, &path, None).await {
-            // A registry that is older than GUIDs lacks the route.
-            Err(error) if error.kind() == ErrorKind::NotFound || (error.status() == Some(404) && is_guid(id)) => {
-                return Err(ErrorKind::NotFound.because(format_args!("{self} has no schema with {id}")));
+        let record = match id {
+            SchemaId::Number(number) => {
+                let path = format!("/schemas/ids/{number}?subject={}", encode_segment(subject));
+                found(self.call(Method::GET, &path, None).await)?
             }
-            outcome => outcome?,
+            SchemaId::Guid(guid) => match self.call_in_doubt(&format!("/schemas/guids/{guid}"), None, subject).await? {
+                // A registry that is older than GUIDs lacks the route.
+                Err(refusal) if refusal.status() == Some(404) => None,
+                outcome => outcome?,
+            },
         };
+        let missing = || ErrorKind::NotFound.because(format_args!("{self} has no schema with {id}"));
+        let record = record.ok_or_else(missing)?;
         Ok(Registered::new(id, None, self.definition(&record).await?, record))
     }
 
@@ -53,11 +55,16 @@ impl Client {
         serde_json::from_value(listed).map_err(|_| self.lacks("a list of versions"))
     }
 
+    /// Even of a version that has been deleted, unless that was for good.
+    pub async fn id_of_version(&self, subject: &str, version: i64) -> Result<Option<i64>, Error> {
+        Ok(found(self.version_record(subject, Some(version)).await)?.and_then(|record| record["id"].as_i64()))
+    }
+
     /// The newest version of a subject that is this schema, even if it has been deleted.
     pub async fn version_of(&self, schema: &Registered, subject: &str) -> Result<Option<i64>, Error> {
         if let SchemaId::Number(number) = schema.id {
             let path = format!("/schemas/ids/{number}/versions?deleted=true&subject={}", encode_segment(subject));
-            if let Some(Value::Array(uses)) = if_answered(self.call(Method::GET, &path, None).await)? {
+            if let Ok(Some(Value::Array(uses))) = self.call_in_doubt(&path, None, subject).await? {
                 // In a context, names come with `:.context:` before them.
                 let is_own = |name: &str| name == subject || name.strip_suffix(subject).is_some_and(is_context);
                 let own = uses.iter().filter(|used| used["subject"].as_str().is_some_and(is_own));
@@ -66,15 +73,17 @@ impl Client {
         }
         let members = ["schema", "schemaType", "references", "metadata", "ruleSet"];
         let body = members.iter().filter_map(|name| Some((name.to_string(), schema.record.get(name)?.clone())));
-        Ok(if_answered(self.look_up(subject, &Value::Object(body.collect())).await)?
-            .and_then(|own| own["version"].as_i64()))
+        let (path, body) =
+            (format!("/subjects/{}?deleted=true", encode_segment(subject)), Value::Object(body.collect()));
+        let own = self.call_in_doubt(&path, Some(&body), subject).await?.unwrap_or_default();
+        Ok(own.and_then(|own| own["version"].as_i64()))
     }
 
     /// The JSON Schema that an author has given Frazil's registry for a version of a Pulsar topic's schema. Other
     /// registries have none.
     pub async fn authors_json_schema(&self, topic: &str, version: i64) -> Result<Option<Definition>, Error> {
         let path = format!("/api/v1/subjects/{}/versions/{version}", encode_segment(topic));
-        let answer = if_answered(self.call(Method::GET, &path, None).await)?;
+        let answer = self.call_in_doubt(&path, None, Subjects::of(topic).value()).await?.unwrap_or_default();
         let Some(answer) = answer.filter(|answer| answer["format"] == "json") else { return Ok(None) };
         let text_of = |json: &Value, name| json[name].as_str().map(str::to_owned).ok_or_else(|| self.lacks("a text"));
         let imports = answer["imports"].as_array().into_iter().flatten();
@@ -83,8 +92,29 @@ impl Client {
         Ok(Some(Definition { language: Language::JsonSchema, text: text_of(&answer, "text")?, imports }))
     }
 
-    async fn look_up(&self, subject: &str, schema: &Value) -> Result<Value, Error> {
-        self.call(Method::POST, &format!("/subjects/{}?deleted=true", encode_segment(subject)), Some(schema)).await
+    /// For a route that not every registry has. The inner error is a registry's refusal. A gateway refuses in the same
+    /// way, so that is believed only if it comes again after a route that all have has answered as a registry.
+    async fn call_in_doubt(
+        &self,
+        path: &str,
+        body: Option<&Value>,
+        subject: &str,
+    ) -> Result<Result<Option<Value>, Error>, Error> {
+        let method = if body.is_some() { Method::POST } else { Method::GET };
+        let is_refusal = |error: &Error| error.kind() == ErrorKind::Refused;
+        match self.call(method.clone(), path, body).await {
+            Err(error) if is_refusal(&error) => {}
+            outcome => return found(outcome).map(Ok),
+        }
+        if let Err(error) = self.versions(subject).await
+            && !(error.status() == Some(403) && error.body()["error_code"].is_u64())
+        {
+            return Err(error);
+        }
+        match self.call(method, path, body).await {
+            Err(error) if is_refusal(&error) => Ok(Err(error)),
+            outcome => found(outcome).map(Ok),
+        }
     }
 
     async fn version_record(&self, subject: &str, version: Option<i64>) -> Result<Value, Error> {
@@ -148,10 +178,6 @@ impl Client {
     }
 }
 
-fn is_guid(id: SchemaId) -> bool {
-    matches!(id, SchemaId::Guid(_))
-}
-
 fn is_context(prefix: &str) -> bool {
     prefix.starts_with(":.") && prefix.ends_with(':')
 }
@@ -160,13 +186,5 @@ fn found(outcome: Result<Value, Error>) -> Result<Option<Value>, Error> {
     match outcome {
         Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
         outcome => outcome.map(Some),
-    }
-}
-
-/// For a route that not every registry has.
-fn if_answered(outcome: Result<Value, Error>) -> Result<Option<Value>, Error> {
-    match outcome {
-        Err(error) if error.kind() == ErrorKind::Refused => Ok(None),
-        outcome => found(outcome),
     }
 }

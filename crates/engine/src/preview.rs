@@ -139,7 +139,7 @@ async fn try_draft(
         binder.learn(
             &topic,
             Some(NEXT),
-            schema.map(|schema| WriterSchema { title: "the schema".to_owned(), version, ..schema }),
+            schema.map(|schema| WriterSchema { title: "the schema".to_owned(), version: version.into(), ..schema }),
             &[],
         );
         if let Some(cause) = binder.refusal(&topic, Some(NEXT)) {

@@ -24,7 +24,7 @@ pub(crate) fn logical_type(name: &str, carried: Carried, parameters: &Value) -> 
     use TimeUnit::{Micros, Millis, Nanos};
     let name = name.strip_prefix("org.apache.kafka.").or_else(|| name.strip_prefix("io.debezium."))?;
     Some(match (name, carried) {
-        ("connect.data.Decimal", Carried::Bytes) => Type::Decimal(decimal(parameters)?),
+        ("connect.data.Decimal", Carried::Bytes) => decimal(parameters)?,
         ("connect.data.Date" | "time.Date", Carried::Integer) => Type::Date,
         ("connect.data.Time" | "time.Time", Carried::Integer) => Type::Time(Millis),
         ("time.MicroTime", Carried::Integer) => Type::Time(Micros),
@@ -40,12 +40,16 @@ pub(crate) fn logical_type(name: &str, carried: Carried, parameters: &Value) -> 
     })
 }
 
-fn decimal(parameters: &Value) -> Option<Decimal> {
-    let number = |name: &str| parameters[name].as_u64().or_else(|| parameters[name].as_str()?.parse().ok());
+fn decimal(parameters: &Value) -> Option<Type> {
+    let number = |name: &str| parameters[name].as_i64().or_else(|| parameters[name].as_str()?.parse().ok());
     let scale = number("scale")?;
-    let precision = number("connect.decimal.precision").unwrap_or(DEFAULT_PRECISION).max(scale);
+    if scale < 0 {
+        return Some(Type::String(TextForm::Rounded { zeros: scale.unsigned_abs().try_into().ok()? }));
+    }
+    let precision = number("connect.decimal.precision").and_then(|digits| digits.try_into().ok());
+    let precision = precision.unwrap_or(DEFAULT_PRECISION).max(scale.unsigned_abs());
     let decimal = Decimal { precision: precision as u32, scale: scale as u32, fixed_size: None };
-    (1..=MAX_DECIMAL_DIGITS).contains(&precision).then_some(decimal)
+    (1..=MAX_DECIMAL_DIGITS).contains(&precision).then_some(Type::Decimal(decimal))
 }
 
 /// An Avro type that Connect's converter has made.

@@ -238,6 +238,10 @@ pub enum TextForm {
     Instant,
     /// A decimal number that travels as a record of its scale and its unscaled bytes.
     ScaledDecimal,
+    /// A decimal with a negative scale, which travels as the bytes of its number without so many zeros.
+    Rounded {
+        zeros: u16,
+    },
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]

@@ -70,7 +70,9 @@ impl<'a> Reader<'a> {
             Type::Long => sink.integer(at, self.input.zigzag()?),
             Type::Float => sink.float(at, f32::from_le_bytes(self.input.array()?)),
             Type::Double => sink.double(at, f64::from_le_bytes(self.input.array()?)),
-            Type::String(form @ (TextForm::Instant | TextForm::ScaledDecimal)) => return self.spelled(*form, sink, at),
+            Type::String(form @ (TextForm::Instant | TextForm::ScaledDecimal | TextForm::Rounded { .. })) => {
+                return self.spelled(*form, sink, at);
+            }
             Type::String(_) => sink.text(at, Text::checked(self.bytes()?)?),
             Type::Bytes => sink.bytes(at, self.bytes()?),
             Type::Fixed { size, .. } => sink.bytes(at, self.input.take(*size as u64)?),
@@ -111,6 +113,9 @@ impl<'a> Reader<'a> {
     fn spelled<S: Sink>(&mut self, form: TextForm, sink: &mut S, at: S::Place) -> Decoded {
         match form {
             TextForm::ScaledDecimal => sink.text(at, scaled_text(self.input.zigzag()?, self.bytes()?)?.as_str().into()),
+            TextForm::Rounded { zeros } => {
+                sink.text(at, scaled_text(-i64::from(zeros), self.bytes()?)?.as_str().into())
+            }
             _ => sink.timestamp(at, timestamp_from_text(Text::checked(self.bytes()?)?.as_str(), true)?, true)?,
         }
         Ok(())

@@ -29,6 +29,7 @@ pub use select::select_json;
 use self::any::AnyValue;
 use self::keys::RecordKeys;
 use self::tokens::Tokens;
+use crate::connect::{scaled_text, whole_text};
 use crate::fault::{Decoded, FaultKind, deeper, excerpt};
 use crate::leaf::{Leaf, not_a_symbol, timestamp_from_text};
 use crate::scalar::{Text, UNSIGNED, Unscaled, in_range, narrow, parse_uuid};
@@ -126,7 +127,9 @@ impl<'a> Reader<'a> {
             Type::String(TextForm::Number) if tokens.at_number() => {
                 sink.text(at, Text::ascii(tokens.number("a number")?.text))
             }
-            Type::String(TextForm::Instant | TextForm::ScaledDecimal) => return self.connect_value(ty, sink, at),
+            Type::String(TextForm::Instant | TextForm::ScaledDecimal | TextForm::Rounded { .. }) => {
+                return self.connect_value(ty, sink, at);
+            }
             Type::String(_) => sink.text(at, tokens.string(unescaped)?),
             Type::Bytes => sink.bytes(at, self.bytes()?),
             Type::Fixed { .. } => Leaf::bytes(ty, self.bytes()?.into())?.read_into(sink, at)?,
@@ -165,6 +168,13 @@ impl<'a> Reader<'a> {
             Type::Decimal(decimal) => sink.decimal(at, Unscaled::from_bytes(self.bytes()?, decimal)?, decimal.scale),
             Type::String(TextForm::ScaledDecimal) => {
                 sink.text(at, debezium::scaled_decimal(tokens.take(unescaped, 0)?)?.as_str().into())
+            }
+            Type::String(TextForm::Rounded { zeros }) => {
+                let text = match tokens.peek() {
+                    b'"' => scaled_text(-i64::from(*zeros), self.bytes()?)?,
+                    _ => whole_text(tokens.number("a decimal number")?)?,
+                };
+                sink.text(at, text.as_str().into())
             }
             _ => sink.timestamp(at, timestamp_from_text(tokens.string(unescaped)?.as_str(), true)?, true)?,
         }

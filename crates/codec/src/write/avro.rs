@@ -3,7 +3,7 @@
 use frazil_schema::{TextForm, Type, Value};
 
 use super::Fit;
-use crate::connect::scaled_parts;
+use crate::connect::{rounded_bytes, scaled_parts};
 use crate::fault::{Decoded, FaultKind, deeper};
 use crate::leaf::Leaf;
 use crate::scalar::{Unscaled, too_many_digits};
@@ -97,6 +97,7 @@ fn write_leaf(ty: &Type, leaf: Leaf, out: &mut Vec<u8>) -> Decoded {
             zigzag(scale, out);
             sized(&unscaled, out);
         }
+        (Leaf::Text(text), Type::String(TextForm::Rounded { zeros })) => sized(&rounded_bytes(&text, *zeros)?, out),
         (leaf, _) => sized(leaf.text()?.as_bytes(), out),
     }
     Ok(())

@@ -41,7 +41,7 @@ impl<'s> Fit<'s> {
     pub fn leaf<'v>(&self, ty: &Type, value: &'v Value) -> Decoded<Leaf<'v>> {
         let is_number = matches!(ty, Type::Byte | Type::Short | Type::Int | Type::Long | Type::UnsignedLong)
             || matches!(ty, Type::Float | Type::Double | Type::Decimal(_) | Type::String(TextForm::Number))
-            || matches!(ty, Type::String(TextForm::ScaledDecimal));
+            || matches!(ty, Type::String(TextForm::ScaledDecimal | TextForm::Rounded { .. }));
         let from_number = |text: &str| match Leaf::parse(ty, text)? {
             Leaf::Text(_) => Ok(Leaf::Text(text.to_owned().into())),
             Leaf::Integer(value) => Ok(Leaf::Integer(value)),

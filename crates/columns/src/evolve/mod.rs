@@ -37,14 +37,21 @@ impl Default for Rules {
 }
 
 pub fn fit(table: &Shape, row: &WantedRow, version: &SchemaVersion) -> Result<Fitted, Misfit> {
-    fit_by(Rules::default(), table, row, version)
+    fit_by(Rules::default(), table, row, version, None)
 }
 
-/// Evolves `table` to hold `row`. A table without columns is new, and takes the row as it is.
-pub fn fit_by(rules: Rules, table: &Shape, row: &WantedRow, version: &SchemaVersion) -> Result<Fitted, Misfit> {
+/// Evolves `table` to hold `row`. A table without columns is new, and takes the row as it is. `of_key` is for a pair
+/// whose key has a history of its own.
+pub fn fit_by(
+    rules: Rules,
+    table: &Shape,
+    row: &WantedRow,
+    version: &SchemaVersion,
+    of_key: Option<&SchemaVersion>,
+) -> Result<Fitted, Misfit> {
     let (mut shape, mut row) = (table.clone(), row.clone());
-    let is_newest = table.newest_versions.get(&version.subject).is_none_or(|newest| version.number > *newest);
-    let mut evolution = Evolution { rules, last_id: table.last_id, version, is_newest };
+    let (standing, of_key) = (Standing::of(version, table), of_key.map(|version| Standing::of(version, table)));
+    let mut evolution = Evolution { rules, last_id: table.last_id, standing, of_key };
     let own_fields = row.fields.len();
     row.fields.append(&mut row.extras);
     if shape.columns.is_empty() {
@@ -54,7 +61,7 @@ pub fn fit_by(rules: Rules, table: &Shape, row: &WantedRow, version: &SchemaVers
     }
     row.extras = row.fields.split_off(own_fields);
     shape.last_id = evolution.last_id;
-    if is_newest {
+    for Standing { version, .. } in of_key.into_iter().chain([standing]).filter(|standing| standing.is_newest) {
         shape.newest_versions.insert(version.subject.clone(), version.number);
     }
     check_storable(&shape)?;
@@ -73,11 +80,30 @@ fn check_storable(shape: &Shape) -> Result<(), Misfit> {
     Layout::new(shape.clone()).map(drop)
 }
 
+#[derive(Clone, Copy)]
+struct Standing<'a> {
+    version: &'a SchemaVersion,
+    is_newest: bool,
+}
+
+impl<'a> Standing<'a> {
+    fn of(version: &'a SchemaVersion, table: &Shape) -> Self {
+        let is_newest = table.newest_versions.get(&version.subject).is_none_or(|newest| version.number > *newest);
+        Self { version, is_newest }
+    }
+
+    fn for_field(self, field: &Wanted, of_key: Option<Self>) -> Self {
+        of_key.filter(|_| field.name == "key").unwrap_or(self)
+    }
+}
+
 struct Evolution<'a> {
     rules: Rules,
     last_id: i32,
-    version: &'a SchemaVersion,
-    is_newest: bool,
+    /// Of the field at hand.
+    standing: Standing<'a>,
+    /// The outermost struct takes it.
+    of_key: Option<Standing<'a>>,
 }
 
 impl Evolution<'_> {
@@ -89,7 +115,8 @@ impl Evolution<'_> {
         fields: &mut [Wanted],
         own_fields: usize,
     ) -> Result<(), Misfit> {
-        let matches = matching::match_fields(columns, fields, self.version);
+        let (standing, of_key) = (self.standing, self.of_key.take());
+        let matches = matching::match_fields(columns, fields, standing.version);
         self.check_order(&fields[..own_fields], &matches)?;
         let kept: HashSet<_> = matches[..own_fields].iter().flatten().collect();
         for (_, other) in
@@ -102,6 +129,7 @@ impl Evolution<'_> {
         let mut added = Vec::new();
         for (place, (field, matched)) in fields.iter_mut().zip(&matches).enumerate() {
             let name = field.name.clone();
+            self.standing = standing.for_field(field, of_key);
             let fitted = match matched {
                 Some(index) => {
                     self.fit_column(&mut columns[*index], field).map(|()| self.follow_name(&mut columns[*index], field))
@@ -150,7 +178,7 @@ impl Evolution<'_> {
     fn add_column(&mut self, field: &mut Wanted) -> Result<Column, Misfit> {
         self.allow("is not in the table")?;
         // In an older version, such a field is one that has since been removed.
-        if self.is_newest && !field.nullable && !field.has_default && !self.rules.makes_new_fields_optional {
+        if self.standing.is_newest && !field.nullable && !field.has_default && !self.rules.makes_new_fields_optional {
             return Err(Misfit::new(
                 "is new, required and has no default, so the rows already in the table have no value for it; make it \
                  nullable, give it a default, or set make-new-fields-optional",
@@ -176,7 +204,9 @@ impl Evolution<'_> {
                 Ok(())
             }
             (Kind::Variant(stored), Form::Variant(wanted)) => {
-                if let Some(shredding) = wanted.shredding.clone().filter(|_| self.is_newest && self.rules.evolves) {
+                if let Some(shredding) =
+                    wanted.shredding.clone().filter(|_| self.standing.is_newest && self.rules.evolves)
+                {
                     *stored = shredding;
                 }
                 Ok(())
@@ -206,7 +236,7 @@ impl Evolution<'_> {
     }
 
     fn follow_name(&self, column: &mut Column, field: &Wanted) {
-        if !self.is_newest {
+        if !self.standing.is_newest {
             return;
         }
         column.number = field.number.or(column.number);
@@ -215,7 +245,7 @@ impl Evolution<'_> {
             || column.former_names.iter().any(|former| former.is_by_others() && is_alike(&former.name));
         if column.name != field.name && self.rules.evolves && !is_tables_own {
             let name = std::mem::replace(&mut column.name, field.name.clone());
-            column.former_names.push(FormerName { name, until: self.version.clone() });
+            column.former_names.push(FormerName { name, until: self.standing.version.clone() });
         }
     }
 
@@ -233,7 +263,12 @@ impl Evolution<'_> {
             self.last_id += 1;
             field.column_id = self.last_id;
         }
-        fields.iter_mut().map(|field| self.new_column(field)).collect()
+        let (standing, of_key) = (self.standing, self.of_key.take());
+        let column_of = |field: &mut Wanted| {
+            self.standing = standing.for_field(field, of_key);
+            self.new_column(field)
+        };
+        fields.iter_mut().map(column_of).collect()
     }
 
     fn new_column(&mut self, field: &mut Wanted) -> Column {
@@ -248,7 +283,7 @@ impl Evolution<'_> {
                 Kind::Map(Box::new([columns.remove(0), columns.remove(0)]))
             }
         };
-        let former = |name: &String| FormerName { name: name.clone(), until: self.version.clone() };
+        let former = |name: &String| FormerName { name: name.clone(), until: self.standing.version.clone() };
         Column {
             doc: field.doc.clone(),
             former_names: field.aliases.iter().map(former).collect(),

@@ -168,11 +168,18 @@ impl Binder {
             Layouts::Unknown { .. } => None,
         };
         let Some(format) = format else {
+            if let Some(column) = inference::needs_embedded_schema(&self.shape) {
+                return Err(unusable(format!(
+                    "the event has no schema in it, and only that tells the unit or scale of {column}; to read such \
+                     events, give the source a schema block"
+                )));
+            }
             let mut sightings = Sightings::default();
             sample.iter().for_each(|payload| self.recipe.observe(payload, &mut sightings));
             return self.grow(&sightings, false).map(|()| Reading::Inferred);
         };
-        let bound = self.bind(format, &schema.version, &schema.listed, None);
+        let of_key = schema.key_version.map(|lineage| lineage.within(&self.shape));
+        let bound = self.bind(format, &schema.version.within(&self.shape), of_key.as_ref(), &schema.listed, None);
         bound.map(Reading::Typed).map_err(|misfit| does_not_fit(&schema.title, misfit))
     }
 
@@ -183,7 +190,7 @@ impl Binder {
         let is_last_chance = self.shape.columns.is_empty() && !self.recipe.columns.rules.evolves;
         let has_rest = needs_rest || is_last_chance || self.shape.columns.iter().any(|column| column.name == REST);
         let (known, before) = (self.inferred.as_ref().map(|bound| bound.format.clone()), self.generation);
-        let bound = self.bind(format, &inference::version(), &Projection::default(), Some(has_rest));
+        let bound = self.bind(format, &inference::version(), None, &Projection::default(), Some(has_rest));
         let bound = bound.map_err(|misfit| does_not_fit("JSON without a schema", misfit))?;
         let fields =
             |format: &Format| format.schema().records().iter().map(|record| record.fields.len()).sum::<usize>();
@@ -199,6 +206,7 @@ impl Binder {
         &mut self,
         format: Format,
         version: &SchemaVersion,
+        of_key: Option<&SchemaVersion>,
         listed: &Projection,
         has_rest: Option<bool>,
     ) -> Result<Bound, Misfit> {
@@ -221,7 +229,7 @@ impl Binder {
         if self.is_new {
             (rules.evolves, rules.makes_new_fields_optional, rules.checks_nullability) = (true, true, true);
         }
-        let Fitted { shape, row } = fit_by(rules, &self.shape, &row, version)?;
+        let Fitted { shape, row } = fit_by(rules, &self.shape, &row, version, of_key)?;
         if shape.columns != self.shape.columns {
             self.check_reserved_names(&shape)?;
             self.layout = Arc::new(Layout::new(shape.clone())?);

@@ -3,7 +3,7 @@
 use std::hash::{DefaultHasher, Hash, Hasher};
 
 use frazil_codec::{Format, Scratch};
-use frazil_columns::{Projection, SchemaVersion};
+use frazil_columns::{Projection, SchemaVersion, Shape};
 use frazil_pulsar::SchemaType;
 use frazil_pulsar::raw::StoredSchema;
 use frazil_schema::external::External;
@@ -17,10 +17,33 @@ use crate::job::{Decoding, PayloadFormat};
 pub(crate) struct WriterSchema {
     /// For people, such as `schema version 3`.
     pub title: String,
-    pub version: SchemaVersion,
+    pub version: Lineage,
+    /// For a pair whose key has a history of its own.
+    pub key_version: Option<Lineage>,
     pub layouts: Layouts,
     /// The fields that the job's `schema` lists, where the message's own schema says how to read them.
     pub listed: Projection,
+}
+
+/// A schema's place among those that a table follows.
+#[derive(Debug, Clone)]
+pub(crate) struct Lineage {
+    pub own: SchemaVersion,
+    /// Once the table has followed this subject, the schema counts as older than all of its versions.
+    pub yields_to: Option<String>,
+}
+
+impl Lineage {
+    pub fn within(&self, table: &Shape) -> SchemaVersion {
+        let senior = self.yields_to.clone().filter(|subject| table.newest_versions.contains_key(subject));
+        senior.map_or_else(|| self.own.clone(), |subject| SchemaVersion { subject, number: 0 })
+    }
+}
+
+impl From<SchemaVersion> for Lineage {
+    fn from(own: SchemaVersion) -> Self {
+        Self { own, yields_to: None }
+    }
 }
 
 #[derive(Debug, Clone)]
@@ -41,7 +64,13 @@ impl WriterSchema {
     /// For messages of which nothing is known until some have come.
     pub fn unknown() -> Self {
         let (title, version) = (String::new(), SchemaVersion { subject: String::new(), number: 0 });
-        Self { title, version, layouts: Layouts::Unknown { bytes: None }, listed: Projection::default() }
+        Self {
+            title,
+            version: version.into(),
+            key_version: None,
+            layouts: Layouts::Unknown { bytes: None },
+            listed: Projection::default(),
+        }
     }
 
     /// For the rows in Debezium's events of this schema. All of their fields are optional, so versions need no order.
@@ -53,7 +82,7 @@ impl WriterSchema {
         let format = row.and_then(|row| Overrides { value: Some(row), ..decoding.types.clone() }.message_type(None));
         let format = format.and_then(Format::new).map_err(|error| format!("{title} cannot be used: {error}"))?;
         let (version, layouts) = (SchemaVersion { subject, number: 0 }, Layouts::Known(vec![format]));
-        Ok(Self { title, version, layouts, listed: listed_fields(decoding) })
+        Ok(Self { title, version: version.into(), key_version: None, layouts, listed: listed_fields(decoding) })
     }
 
     /// `title` is that of the stored schema.
@@ -113,7 +142,7 @@ impl WriterSchema {
             (_, None) => Layouts::Unknown { bytes: formats.into_iter().next() },
             (_, Some(_)) => Layouts::Known(formats),
         };
-        Ok(Self { title, version, layouts, listed })
+        Ok(Self { title, version: version.into(), key_version: None, layouts, listed })
     }
 }
 

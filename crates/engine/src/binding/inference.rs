@@ -23,6 +23,19 @@ pub(super) fn holds_bytes(shape: &Shape) -> bool {
     shape.columns.iter().any(|column| column.name == "value" && column.kind == Kind::Primitive(Primitive::Binary))
 }
 
+/// Ends the subject under which a table counts the schemas in Debezium's events. It is stored, so it never changes.
+pub(crate) const EMBEDDED: &str = " debezium";
+
+/// A column that the schemas in events have typed, and whose unit or scale only such a schema tells.
+pub(super) fn needs_embedded_schema(shape: &Shape) -> Option<String> {
+    use Primitive::{Decimal, Time, Timestamp, TimestampNs, TimestampTz, TimestampTzNs};
+    shape.newest_versions.keys().find(|subject| subject.ends_with(EMBEDDED))?;
+    let is_scaled = |kind: &Kind| {
+        matches!(kind, Kind::Primitive(Decimal { .. } | Time | Timestamp | TimestampNs | TimestampTz | TimestampTzNs))
+    };
+    shape.paths().into_iter().find(|(_, column)| is_scaled(&column.kind)).map(|(path, _)| path)
+}
+
 pub(super) fn is_mostly_objects(sample: &[Vec<u8>]) -> bool {
     let objects = sample.iter().filter(|payload| is_json_object(payload)).count();
     objects > 0 && 2 * objects >= sample.iter().filter(|payload| !payload.is_empty()).count()

@@ -9,9 +9,9 @@ mod opening;
 use std::sync::OnceLock;
 
 pub(crate) use binder::{Binder, Bindings, holds_pairs};
-pub(crate) use formats::{Layouts, WriterSchema, best_layout};
+pub(crate) use formats::{Layouts, Lineage, WriterSchema, best_layout};
 use frazil_columns::Projection;
-pub(crate) use inference::is_inferred;
+pub(crate) use inference::{EMBEDDED, is_inferred};
 pub(crate) use metadata::{MetadataBuffers, ROW_KIND};
 pub(crate) use opening::{check_declared_type, check_projection, first_binder, learn};
 

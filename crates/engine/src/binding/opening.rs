@@ -107,7 +107,7 @@ pub(crate) async fn check_projection(source: &dyn Source, recipe: &Recipe, has_s
                 }
             }
             if key.is_none() {
-                keys.extend(source.earlier_schemas(&topic, schema.version.number).await?);
+                keys.extend(source.earlier_schemas(&topic, schema.version.own.number).await?);
             }
             synonyms.extend(row.synonyms());
         }

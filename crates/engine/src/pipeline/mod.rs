@@ -30,6 +30,7 @@ use self::dispatcher::Dispatcher;
 use self::letters::BadSpell;
 use self::output::Strays;
 pub(crate) use self::partitioning::{Partitioning, warn_of_unused_properties};
+pub(crate) use self::rows::cause_of;
 use self::worker::Workshop;
 use crate::binding::{Binder, Recipe, check_declared_type, check_projection, first_binder};
 use crate::job::FailurePolicy;

@@ -28,7 +28,7 @@ impl From<Setback> for Unstored {
     }
 }
 
-fn cause_of(fault: &Fault) -> Cause {
+pub(crate) fn cause_of(fault: &Fault) -> Cause {
     Cause {
         kind: fault.kind().name().to_owned(),
         field: Some(fault.path()).filter(|path| !path.is_empty()),

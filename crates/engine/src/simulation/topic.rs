@@ -138,7 +138,8 @@ impl Source for Topic {
         let schema =
             avro::parse(format!(r#"{{"type":"record","name":"R","fields":[{fields}]}}"#).as_bytes(), Payload::Json);
         Ok(Ok(WriterSchema {
-            version: SchemaVersion { subject: "t".to_owned(), number },
+            version: SchemaVersion { subject: "t".to_owned(), number }.into(),
+            key_version: None,
             title: "the schema".to_owned(),
             layouts: match self.is_schemaless {
                 true => Layouts::Unknown { bytes: None },

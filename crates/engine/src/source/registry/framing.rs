@@ -1,15 +1,21 @@
 //! Finding out where a topic's messages have their schemas, and labelling them.
 
+use frazil_confluent::SchemaId;
 use frazil_schema::Wire;
 use frazil_schema::language::Declared;
 
 use super::RegistrySource;
+use super::fetch::Misses;
 use super::labels::Labelled;
 use super::naming::{Carrier, Mark};
-use super::resolve::{Misses, needs_registry};
+use super::resolve::needs_registry;
 use super::topic::{Framing, Tally};
+use super::trial::Candidates;
 use crate::Error;
 use crate::source::{Delivery, Messages, SchemaKey};
+
+/// A look at a topic's beginning gives up after so many ids that cannot be used. It judges no message.
+const MOST_MISSES_IN_A_LOOK: usize = 32;
 
 impl RegistrySource {
     /// Whether the job's own type reads the values as they are, frames or none.
@@ -65,11 +71,8 @@ impl RegistrySource {
         let framing = match (is_framed, tally.values) {
             (true, _) if !has_registry => return Err(needs_registry(topic)),
             (true, _) => {
-                let may_have_keys = !self.decoding.registry.ignores_keys
-                    && !self.decoding.has_changes()
-                    && !is_verbatim(&self.decoding.types.key);
                 let has_keys = match table.has_keys() {
-                    _ if !may_have_keys => false,
+                    _ if !self.may_have_keys() => false,
                     Some(has_keys) => has_keys,
                     None => tally.has_key_header || self.has_subject(topic, 0).await?,
                 };
@@ -80,6 +83,34 @@ impl RegistrySource {
         };
         self.with_topic(topic, |state| state.framing = framing);
         Ok(framing)
+    }
+
+    fn may_have_keys(&self) -> bool {
+        !self.decoding.registry.ignores_keys && !self.decoding.has_changes() && !is_verbatim(&self.decoding.types.key)
+    }
+
+    /// For a topic that is read as values alone. Its first key speaks for the others.
+    async fn warn_of_framed_keys(&self, topic: &str, messages: &dyn Messages) -> Result<(), Error> {
+        let is_unsaid = self.may_have_keys() && self.decoding.types.key.is_none();
+        if !is_unsaid || self.with_topic(topic, |state| std::mem::replace(&mut state.has_looked_at_keys, true)) {
+            return Ok(());
+        }
+        let (mut first, mut buffer) = (None, Vec::new());
+        messages.for_each(&mut |message| {
+            first = first.or_else(|| message.key(&mut buffer).map(|key| SchemaId::split(key).map(|(id, _)| id)));
+            Ok(())
+        })?;
+        let (client, subjects) = self.subjects(topic)?;
+        let subject = &subjects.0[0];
+        if let Some(id) = first.flatten()
+            && client.schema_by_id(id, subject).await.is_ok()
+        {
+            tracing::warn!(
+                "the keys of {topic} name a schema ({id}), but only the values are read; for keys too, register it \
+                 under {subject} and begin a new table, or else give --ignore-key-schema"
+            );
+        }
+        Ok(())
     }
 
     async fn has_subject(&self, topic: &str, index: usize) -> Result<bool, Error> {
@@ -115,15 +146,16 @@ impl RegistrySource {
             all.iter().try_for_each(|messages| messages.add_payloads(None, &mut sample))?;
             self.with_topic(topic, |state| state.sample = Some(sample));
         }
-        let mut schemas = Vec::new();
+        let (mut schemas, mut misses) = (Vec::new(), Misses::up_to(MOST_MISSES_IN_A_LOOK));
         for (_, versions, messages) in dated {
-            schemas.extend(self.label(topic, &versions, messages).await?.1);
+            schemas.extend(self.label(topic, &versions, messages, &mut misses).await?.1);
         }
         Ok(schemas)
     }
 
     pub(super) async fn label_delivery(&self, delivery: Delivery) -> Result<Delivery, Error> {
-        let (messages, schemas) = self.label(&delivery.partition.topic, &delivery.schemas, delivery.messages).await?;
+        let (topic, mut misses) = (&delivery.partition.topic, Misses::up_to(usize::MAX));
+        let (messages, schemas) = self.label(topic, &delivery.schemas, delivery.messages, &mut misses).await?;
         Ok(Delivery { messages, schemas, ..delivery })
     }
 
@@ -132,6 +164,7 @@ impl RegistrySource {
         topic: &str,
         versions: &[SchemaKey],
         messages: Box<dyn Messages>,
+        misses: &mut Misses,
     ) -> Result<(Box<dyn Messages>, Vec<SchemaKey>), Error> {
         let mut carriers = Vec::new();
         for version in if self.inner.has_frames() { &[None] } else { versions } {
@@ -141,14 +174,18 @@ impl RegistrySource {
         if carriers.iter().all(|carrier| is_untouched(&carrier)) {
             return Ok((messages, versions.to_vec()));
         }
+        if matches!(carriers[..], [(_, Carrier::Frames { has_keys: false })]) {
+            self.warn_of_framed_keys(topic, &*messages).await?;
+        }
         let known = self.with_topic(topic, |state| state.labels.clone());
         let (mut labelled, mut open) = Labelled::scan(messages, &carriers, &known)?;
         // A null half goes by the schema that others have shown.
-        open.sort_by_key(|(_, naming)| naming.halves.iter().filter(|mark| matches!(mark, Mark::Absent)).count());
-        let mut misses = Misses::new();
-        for (run, naming) in open {
-            if let Some((_, carrier)) = carriers.iter().find(|(version, _)| *version == naming.version) {
-                labelled.runs[run].1 = self.verdict(topic, carrier, &naming, &mut misses).await?;
+        open.sort_by_key(|open| open.naming.halves.iter().filter(|mark| matches!(mark, Mark::Absent)).count());
+        self.fetch_all(topic, &open, misses).await?;
+        let mut candidates = Candidates::new();
+        for open in open {
+            if let Some((_, carrier)) = carriers.iter().find(|(version, _)| *version == open.naming.version) {
+                labelled.runs[open.run].1 = self.verdict(topic, carrier, &open, misses, &mut candidates).await?;
             }
         }
         let schemas = labelled.schemas(carriers.iter().filter(is_untouched).map(|(version, _)| *version));

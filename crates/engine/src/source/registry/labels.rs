@@ -30,8 +30,13 @@ pub(super) struct Labelled {
     pub runs: Vec<(u32, Verdict)>,
 }
 
-/// A run whose verdict is yet to be found, by its index.
-pub(super) type Open = (usize, Naming<Mark<'static>>);
+/// A message whose verdict is yet to be found.
+pub(super) struct Open {
+    pub run: usize,
+    pub naming: Naming<Mark<'static>>,
+    pub key: Option<Vec<u8>>,
+    pub value: Option<Vec<u8>>,
+}
 
 impl Labelled {
     /// A message that is named like the one before it costs one comparison, and no allocation.
@@ -61,7 +66,9 @@ impl Labelled {
                 (Some(label), Some((count, Verdict::Labelled(before)))) if Arc::ptr_eq(label, before) => *count += 1,
                 (Some(label), _) => runs.push((1, Verdict::Labelled(label.clone()))),
                 (None, _) => {
-                    open.push((runs.len(), Naming { version, halves: marks.each_ref().map(Mark::to_owned) }));
+                    let naming = Naming { version, halves: marks.each_ref().map(Mark::to_owned) };
+                    let [key, value] = [message.key(&mut Vec::new()), value].map(|part| part.map(<[u8]>::to_vec));
+                    open.push(Open { run: runs.len(), naming, key, value });
                     runs.push((1, Verdict::Untouched));
                 }
             }

@@ -4,12 +4,14 @@
 //! schema keys of its own. So the pipeline sees only keys and schemas, and an outage of the registry holds deliveries
 //! back before any of their messages is judged.
 
+mod fetch;
 mod framing;
 mod history;
 mod labels;
 mod naming;
 mod resolve;
 mod topic;
+mod trial;
 
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
@@ -23,7 +25,7 @@ use frazil_table::{Advance, ByPartition, Commit, Coverage, PartitionKey, Positio
 use tokio::sync::mpsc;
 use uuid::Uuid;
 
-use self::naming::Carrier;
+use self::naming::{Carrier, Sign};
 pub use self::resolve::needs_registry;
 use self::topic::{Framing, Half, Recollection, Topic};
 use super::{Delivery, Reached, SchemaKey, Source};
@@ -127,6 +129,13 @@ impl Source for RegistrySource {
                     "protobuf_message_name is {named}, and the table holds {own} from {topic}; name another table"
                 )));
             }
+            let drops_keys = self.decoding.registry.ignores_keys && self.decoding.types.key.is_none();
+            if drops_keys && self.inner.has_frames() && table.has_keys() == Some(true) {
+                return Err(ErrorKind::Usage.because(format_args!(
+                    "ignore-key-schema is set, and the table holds {topic} in the columns key and value; leave it \
+                     out, or name another table"
+                )));
+            }
             self.with_topic(&topic, |state| state.recall(table));
         }
         Ok(())
@@ -137,9 +146,18 @@ impl Source for RegistrySource {
         if !self.inner.has_frames() && matches!(self.carrier(topic, brokers, &[]).await?, Carrier::Broker) {
             return Ok(brokers);
         }
-        let named = self.first_schemas(topic).await?.into_iter();
-        let numbered = named.filter_map(|key| Some((self.own_schema(key)?.ok()?.version.number, key)));
-        Ok(numbered.min().map_or(brokers, |(_, key)| key))
+        let mut named = self.first_schemas(topic).await?;
+        // Events without a schema are sampled under the broker's key.
+        for label in self.with_topic(topic, |state| state.labels.clone()) {
+            if self.decoding.is_debezium() && matches!(label.naming.halves[1], Sign::Unframed) {
+                named.retain(|key| *key != label.key);
+            }
+        }
+        let ranked = named.into_iter().filter_map(|key| {
+            let version = self.own_schema(key)?.ok()?.version;
+            Some((version.yields_to.is_some(), version.own.number, key))
+        });
+        Ok(ranked.min().map_or(brokers, |(.., key)| key))
     }
 
     async fn schema(&self, topic: &str, key: SchemaKey) -> Result<Result<WriterSchema, String>, Error> {

@@ -91,8 +91,11 @@ impl Carrier {
                 })
             }
             Self::Embedded => {
-                let schema = value.and_then(|value| embedded_schema(value, expected));
-                [Mark::Absent, schema.map_or(Mark::Absent, |schema| Mark::Embedded(schema.into()))]
+                let mark_of = |value| match embedded_schema(value, expected) {
+                    Some(schema) => Mark::Embedded(schema.into()),
+                    None => Mark::Inside(Cow::Borrowed(&[])),
+                };
+                [Mark::Absent, value.map_or(Mark::Absent, mark_of)]
             }
         }
     }

@@ -1,39 +1,40 @@
 //! From a naming that has not been met before to the schema that it stands for.
 
-use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use frazil_columns::SchemaVersion;
 use frazil_confluent::{Client, Placement, Registered, SchemaId, Subjects};
 use frazil_pulsar::raw::StoredSchema;
-use frazil_schema::connect::row_of_change;
 use frazil_schema::external::{self, Definition, External, Frame, Language};
 use frazil_schema::pulsar::SchemaInfo;
 use frazil_schema::{KeyValueEncoding, short_name};
 use frazil_table::dead_letters::Cause;
 
-use super::history::History;
-use super::labels::{Label, Verdict};
+use super::fetch::{Misses, unless_unusable};
+use super::history::{History, Rank};
+use super::labels::{Label, Open, Verdict};
 use super::naming::{Carrier, Mark, Naming, Sign};
-use super::topic::{Fetched, Half};
+use super::topic::Half;
+use super::trial::{Candidates, try_out};
 use super::{FIRST_LABEL, RegistrySource};
-use crate::binding::WriterSchema;
+use crate::binding::{EMBEDDED, Lineage, WriterSchema};
+use crate::pipeline::cause_of;
 use crate::{Error, ErrorKind, locked};
 
 /// Each has a decoder, and senders decide how many there are.
 const MAX_LABELS: usize = 5000;
 const HALVES: [&str; 2] = ["key", "value"];
 
-/// Ids that cannot be used, and why. They are asked for again with the next delivery, which is younger than the answer.
-pub(super) type Misses = BTreeMap<SchemaId, String>;
-
 impl RegistrySource {
     pub(super) async fn verdict(
         &self,
         topic: &str,
         carrier: &Carrier,
-        Naming { version, halves: marks }: &Naming<Mark<'_>>,
-        misses: &mut Misses,
+        open: &Open,
+        misses: &Misses,
+        candidates: &mut Candidates,
     ) -> Result<Verdict, Error> {
+        let Naming { version, halves: marks } = &open.naming;
         let (known, count) = self.with_topic(topic, |state| {
             (state.labels.iter().find(|label| label.naming.matches(*version, marks)).cloned(), state.labels.len())
         });
@@ -47,36 +48,55 @@ impl RegistrySource {
         }
         let (mut signs, mut halves) = ([Sign::Absent, Sign::Absent], [None, None]);
         for index in 0..2 {
-            (signs[index], halves[index]) = match self.half(topic, index, &marks[index], misses).await? {
+            (signs[index], halves[index]) = match self.half(topic, carrier, index, &marks[index], misses) {
                 Ok(understood) => understood,
                 Err(cause) => return Ok(Verdict::Refused(cause)),
             };
         }
-        let version_in_subject = halves[1].as_ref().and_then(|half| half.version).filter(|_| self.inner.has_frames());
+        let shown = halves.clone();
         for (index, half) in halves.iter_mut().enumerate() {
-            match (&half, &signs[index]) {
-                // Any sender can put in a schema, and a broken one must not be taken for the topic's.
-                (Some(half), Sign::Embedded(_)) if half.schema.bare_type().and_then(row_of_change).is_err() => {}
-                (Some(_), _) => self.with_topic(topic, |state| state.last_seen[index].clone_from(half)),
-                (None, Sign::Absent) if carrier.names(index) => {
-                    *half = self.stand_in(topic, index, false).await?;
-                    // A pair's column would get a type that later messages do not fit.
-                    if half.is_none() && carrier.names(0) {
-                        let why = format!("the {} is null, and nothing has shown its schema yet", HALVES[index]);
-                        return Ok(Verdict::Refused(cause("schema", index, why)));
-                    }
+            if matches!(signs[index], Sign::Absent) && carrier.names(index) {
+                *half = self.stand_in(topic, index, false).await?;
+                // A pair's column would get a type that later messages do not fit.
+                if half.is_none() && carrier.names(0) {
+                    let why = format!("the {} is null, and nothing has shown its schema yet", HALVES[index]);
+                    return Ok(Verdict::Refused(cause("schema", index, why)));
                 }
-                (None, _) => {}
             }
         }
-        let key = match (&halves[1], &signs[1]) {
-            (None, Sign::Absent) if !carrier.names(0) => *version,
-            _ => self.add_schema(self.writer_schema(topic, carrier, halves)),
-        };
-        let naming = Naming { version: *version, halves: signs };
-        let label = Arc::new(Label { naming, key, version: version_in_subject });
+        let is_null = halves[1].is_none() && matches!(signs[1], Sign::Absent) && !carrier.names(0);
+        let (naming, mut key) = (Naming { version: *version, halves: signs }, *version);
+        if !is_null {
+            let tried = candidates.iter().position(|(naming, _)| naming.matches(*version, marks));
+            let schema = match (tried, carrier, &halves[1]) {
+                (Some(place), ..) => Ok(candidates.swap_remove(place).1),
+                // The schema in one event says nothing about another.
+                (None, Carrier::Embedded, None) => self.inner.schema(topic, *version).await?,
+                (None, ..) => self.writer_schema(topic, carrier, halves),
+            };
+            if let Ok(schema) = &schema {
+                if self.needs_trial(topic, &shown)
+                    && let Err(fault) = try_out(schema, open, &self.decoding)
+                {
+                    candidates.push((naming, schema.clone()));
+                    return Ok(Verdict::Refused(cause_of(&fault)));
+                }
+                self.with_topic(topic, |state| state.adopt(&shown, self.has_table));
+            }
+            key = self.add_schema(schema);
+        }
+        let rank = shown[1].as_ref().and_then(|half| half.rank).filter(|_| self.inner.has_frames());
+        let label = Arc::new(Label { naming, key, version: rank.map(Rank::version) });
         self.with_topic(topic, |state| state.labels.push(label.clone()));
         Ok(Verdict::Labelled(label))
+    }
+
+    /// Whether the table would follow another subject's schema, or be tied to a Protobuf type.
+    fn needs_trial(&self, topic: &str, shown: &[Option<Half>; 2]) -> bool {
+        let is_open =
+            self.decoding.registry.message.is_none() && self.with_topic(topic, |state| state.message.is_none());
+        let would_tie = is_open && shown[1].as_ref().is_some_and(|value| value.schema.message.is_some());
+        self.has_table && (would_tie || shown.iter().flatten().any(Half::is_foreign))
     }
 
     pub(super) fn add_schema(&self, schema: Result<WriterSchema, String>) -> Option<i64> {
@@ -85,54 +105,51 @@ impl RegistrySource {
         Some(FIRST_LABEL + schemas.len() as i64 - 1)
     }
 
-    async fn half(
+    fn half(
         &self,
         topic: &str,
+        carrier: &Carrier,
         index: usize,
         mark: &Mark<'_>,
-        misses: &mut Misses,
-    ) -> Result<Result<(Sign, Option<Half>), Cause>, Error> {
+        misses: &Misses,
+    ) -> Result<(Sign, Option<Half>), Cause> {
         let is_declared = if index == 0 { self.decoding.types.key.is_some() } else { self.decoding.is_declared() };
         let (bytes, id) = match (mark, mark.id()) {
-            (Mark::Absent, _) => return Ok(Ok((Sign::Absent, None))),
+            (Mark::Absent, _) => return Ok((Sign::Absent, None)),
             (Mark::Embedded(text), _) => {
                 let definition = Definition::new(Language::Connect, String::from_utf8_lossy(text));
                 let schema = External { definition, message: None, frame: Frame::default() };
-                return Ok(Ok((Sign::Embedded(text.to_vec()), Some(Half { schema, id: None, version: None }))));
+                return Ok((Sign::Embedded(text.to_vec()), Some(Half { schema, id: None, rank: None })));
             }
-            (Mark::Inside(_), None) if is_declared => return Ok(Ok((Sign::Unframed, None))),
+            (Mark::Inside(_), None) if is_declared || !carrier.names(index) => return Ok((Sign::Unframed, None)),
             (Mark::Inside(_), None) => {
-                let why = format!("the {} does not name its schema, as the others on this topic do", HALVES[index]);
-                return Ok(Err(cause("unframed", index, why)));
+                let advice = ["; to read the values alone, give --ignore-key-schema and name another table", ""][index];
+                let half = HALVES[index];
+                let why = format!("the {half} does not name its schema, as the others on this topic do{advice}");
+                return Err(cause("unframed", index, why));
             }
             (Mark::Beside(_), None) => {
                 let why = format!("the id of the {}'s schema is not in Confluent's form", HALVES[index]);
-                return Ok(Err(cause("unframed", index, why)));
+                return Err(cause("unframed", index, why));
             }
             (Mark::Inside(bytes) | Mark::Beside(bytes), Some(id)) => (bytes, id),
         };
-        let (registered, version) = match self.fetch(topic, index, id, misses).await? {
-            Ok(fetched) => fetched,
-            Err(why) => return Ok(Err(cause("schema", index, why))),
-        };
-        let schema = match registered.named_by(bytes, matches!(mark, Mark::Inside(_))) {
-            Ok(schema) => schema,
-            Err(why) => return Ok(Err(cause("schema", index, why))),
-        };
+        let unusable = |why| cause("schema", index, why);
+        let (registered, rank) = self.fetched(topic, index, id, misses).map_err(unusable)?;
+        let schema = registered.named_by(bytes, matches!(mark, Mark::Inside(_))).map_err(unusable)?;
         if let Some(why) = schema.message.as_ref().filter(|_| index == 1).and_then(|name| self.other_type(topic, name))
         {
-            return Ok(Err(cause("incompatible_schema", index, why)));
+            return Err(cause("incompatible_schema", index, why));
         }
-        Ok(Ok((Sign::Frame(schema.frame.clone()), Some(Half { schema, id: Some(id), version }))))
+        Ok((Sign::Frame(schema.frame.clone()), Some(Half { schema, id: Some(id), rank })))
     }
 
-    /// The first Protobuf message type that is met becomes the topic's. Says why a message of this one is refused.
+    /// Says why a message of this Protobuf type is refused.
     fn other_type(&self, topic: &str, found: &str) -> Option<String> {
         let own = match &self.decoding.registry.message {
             Some(named) if is_named(found, named) => return None,
             Some(named) => named.clone(),
-            None if !self.has_table => return None,
-            None => self.with_topic(topic, |state| state.message.get_or_insert_with(|| found.to_owned()).clone()),
+            None => self.with_topic(topic, |state| state.message.clone())?,
         };
         (own != found).then(|| {
             format!(
@@ -141,28 +158,6 @@ impl RegistrySource {
                 short_name(found)
             )
         })
-    }
-
-    async fn fetch(
-        &self,
-        topic: &str,
-        index: usize,
-        id: SchemaId,
-        misses: &mut Misses,
-    ) -> Result<Result<Fetched, String>, Error> {
-        let known = self.with_topic(topic, |state| state.fetched[index].get(&id).cloned());
-        if let Some(settled) = known.map(Ok).or_else(|| misses.get(&id).cloned().map(Err)) {
-            return Ok(settled);
-        }
-        let (client, subjects) = self.subjects(topic)?;
-        let registered = match unless_unusable(client.schema_by_id(id, &subjects.0[index]).await)? {
-            Ok(registered) => registered,
-            Err(why) => return Ok(Err(misses.entry(id).or_insert(why).clone())),
-        };
-        let version = client.version_of(&registered, &subjects.0[index]).await?;
-        let fetched = (Arc::new(registered), version);
-        self.with_topic(topic, |state| state.fetched[index].insert(id, fetched.clone()));
-        Ok(Ok(fetched))
     }
 
     pub(super) fn subjects(&self, topic: &str) -> Result<(&Client, Subjects), Error> {
@@ -194,13 +189,15 @@ impl RegistrySource {
                 state.message.clone().filter(|_| index == 1).or(last_seen)
             })
         });
-        let half = |registered: Registered| {
-            let schema = registered.framed(message.as_deref(), Placement::Beside)?;
-            Ok(Half { schema, id: Some(registered.id), version: registered.version })
-        };
+        let with_frame =
+            |registered: Registered| Ok((registered.framed(message.as_deref(), Placement::Beside)?, registered));
         let registered = unless_unusable(client.schema_by_subject(subject, version).await)?;
-        match registered.and_then(|registered| registered.map(half).transpose()) {
-            Ok(half) => Ok(half),
+        match registered.and_then(|registered| registered.map(with_frame).transpose()) {
+            Ok(None) => Ok(None),
+            Ok(Some((schema, registered))) => {
+                let rank = self.rank(topic, index, &registered, registered.version).await?;
+                Ok(Some(Half { schema, id: Some(registered.id), rank }))
+            }
             Err(_) if version.is_some() => Ok(None),
             Err(why) if named.is_some() => Err(ErrorKind::Usage.because(format_args!("protobuf_message_name: {why}"))),
             Err(why) => {
@@ -220,19 +217,14 @@ impl RegistrySource {
         let [key, value] = halves.each_ref().map(Option::as_ref);
         if let (Carrier::Embedded, Some(value)) = (carrier, value) {
             let title = "the schema in the message".to_owned();
-            return WriterSchema::of_changes(&self.decoding, format!("{topic} debezium"), &value.schema, title);
+            return WriterSchema::of_changes(&self.decoding, format!("{topic}{EMBEDDED}"), &value.schema, title);
         }
         let history = History {
             has_keys: carrier.names(0),
-            is_by_id: value.is_some_and(|value| value.version.is_none()),
+            is_by_id: value.is_some_and(Half::is_foreign),
             message: value.and_then(|value| value.schema.message.clone()),
         };
-        let order = |half: Option<&Half>| match half.map(|half| (half.version, half.id)) {
-            Some((Some(version), _)) => version,
-            Some((None, Some(SchemaId::Number(id)))) => id.into(),
-            _ => 0,
-        };
-        let title = match value.map(|value| (value.version, value.id)) {
+        let title = match value.map(|value| (value.rank.map(Rank::version), value.id)) {
             Some((Some(version), Some(id))) => format!("schema version {version} ({id})"),
             Some((None, Some(id))) => format!("the schema with {id}"),
             _ => "the key's schema".to_owned(),
@@ -240,9 +232,31 @@ impl RegistrySource {
         if let Some(value) = value.filter(|_| self.decoding.is_debezium()) {
             return WriterSchema::of_changes(&self.decoding, history.name(&topic), &value.schema, title);
         }
-        let version = history.number([order(key), order(value)]);
-        let stored = StoredSchema { version, info: carrier.filled(halves) };
-        WriterSchema::titled(&self.decoding, history.name(&topic), Some(stored), title)
+        let key_version = key.map(|key| {
+            let name = |is_by_id| History::name_for_keys(&topic, is_by_id);
+            let own = SchemaVersion { subject: name(key.is_foreign()), number: order(key) };
+            Lineage { own, yields_to: key.is_foreign().then(|| name(false)) }
+        });
+        let version = match (value, carrier) {
+            (Some(value), _) => order(value),
+            (None, Carrier::Metadata { placeholder, halves: [_, false] }) => placeholder.version,
+            (None, _) => 0,
+        };
+        let (name, stored) = (history.name(&topic), StoredSchema { version, info: carrier.filled(halves) });
+        let mut schema = WriterSchema::titled(&self.decoding, name.clone(), Some(stored), title)?;
+        // A type that the job declares is counted under another name, and yields to nothing.
+        if history.is_by_id && schema.version.own.subject == name {
+            schema.version.yields_to = Some(History { is_by_id: false, ..history }.name(&topic));
+        }
+        Ok(WriterSchema { key_version, ..schema })
+    }
+}
+
+fn order(half: &Half) -> i64 {
+    match (half.rank, half.id) {
+        (Some(Rank(number)), _) => number,
+        (None, Some(SchemaId::Number(id))) => id.into(),
+        (None, _) => 0,
     }
 }
 
@@ -277,15 +291,6 @@ pub fn needs_registry(topic: &str) -> Error {
         "the messages of {topic} name their schemas in a schema registry; give its address as schemaRegistryUrl, or \
          with --schema-registry (or else give their type, such as bytes, as value.type or with --type)"
     ))
-}
-
-/// The inner error is about one schema. Any other is about the registry, and makes no dead letter.
-fn unless_unusable<T>(outcome: Result<T, frazil_confluent::Error>) -> Result<Result<T, String>, Error> {
-    use frazil_confluent::ErrorKind::{NotFound, Schema};
-    match outcome {
-        Err(error) if matches!(error.kind(), NotFound | Schema) => Ok(Err(error.to_string())),
-        outcome => Ok(Ok(outcome?)),
-    }
 }
 
 fn cause(kind: &str, index: usize, message: String) -> Cause {

@@ -7,7 +7,7 @@ use frazil_columns::Shape;
 use frazil_confluent::{HEADERS, Registered, SchemaId};
 use frazil_schema::external::External;
 
-use super::history::History;
+use super::history::{History, Rank};
 use super::labels::Label;
 use super::naming::Carrier;
 use crate::Error;
@@ -35,11 +35,18 @@ pub(super) struct Half {
     /// None for one that is embedded.
     pub id: Option<SchemaId>,
     /// In the topic's subject.
-    pub version: Option<i64>,
+    pub rank: Option<Rank>,
+}
+
+impl Half {
+    /// Whether it is registered, but not in the topic's subject.
+    pub fn is_foreign(&self) -> bool {
+        self.id.is_some() && self.rank.is_none()
+    }
 }
 
 /// With its version in the topic's subject.
-pub(super) type Fetched = (Arc<Registered>, Option<i64>);
+pub(super) type Fetched = (Arc<Registered>, Option<Rank>);
 
 #[derive(Default)]
 pub(super) struct Topic {
@@ -51,6 +58,9 @@ pub(super) struct Topic {
     pub labels: Vec<Arc<Label>>,
     /// For the key and for the value.
     pub fetched: [BTreeMap<SchemaId, Fetched>; 2],
+    /// Of the key's and the value's subject, as far as the table or this process has seen.
+    pub newest: [Option<Rank>; 2],
+    pub has_looked_at_keys: bool,
     /// The values that showed it to have no frames, until they are asked for.
     pub sample: Option<Vec<Vec<u8>>>,
     /// What a null half is taken for.
@@ -61,6 +71,7 @@ pub(super) struct Topic {
 #[derive(Debug, Default, Clone, PartialEq, Eq)]
 pub(super) struct Recollection {
     pub history: Option<History>,
+    newest: [Option<Rank>; 2],
     has_columns: bool,
     holds_pairs: bool,
 }
@@ -68,7 +79,12 @@ pub(super) struct Recollection {
 impl Recollection {
     pub fn of(shape: &Shape, topic: &str) -> Self {
         let history = History::recall(shape, topic);
-        Self { history, has_columns: !shape.columns.is_empty(), holds_pairs: holds_pairs(shape) }
+        Self {
+            history,
+            newest: History::newest(shape, topic),
+            has_columns: !shape.columns.is_empty(),
+            holds_pairs: holds_pairs(shape),
+        }
     }
 
     /// Whether some messages show that the topic has frames.
@@ -84,6 +100,16 @@ impl Recollection {
 }
 
 impl Topic {
+    /// Takes the schemas that a message has shown for the topic's. With a table, the first Protobuf type stays.
+    pub fn adopt(&mut self, shown: &[Option<Half>; 2], has_table: bool) {
+        for (last_seen, half) in self.last_seen.iter_mut().zip(shown).filter(|(_, half)| half.is_some()) {
+            last_seen.clone_from(half);
+        }
+        if has_table && self.message.is_none() {
+            self.message = shown[1].as_ref().and_then(|value| value.schema.message.clone());
+        }
+    }
+
     /// The table counts before anything that this process has concluded.
     pub fn recall(&mut self, table: Recollection) {
         let message = table.history.as_ref().and_then(|history| history.message.clone());
@@ -96,6 +122,7 @@ impl Topic {
             (self.framing, self.labels, self.last_seen) = Default::default();
         }
         self.carriers.remove(&None);
+        self.newest = [0, 1].map(|index| self.newest[index].max(table.newest[index]));
         (self.message, self.table) = (message.or(self.message.take()), table);
     }
 }

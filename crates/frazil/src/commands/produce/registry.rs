@@ -58,6 +58,12 @@ impl Framing {
                         let why = format!("{client} has no subject {subject}; to make it, give --schema FILE");
                         return Err(ErrorKind::Failed.because(why));
                     }
+                    None if index == 1 && declared.is_none() => {
+                        return Err(ErrorKind::Failed.because(format_args!(
+                            "{client} has no subject {subject}; to make it, give --schema FILE, or to send JSON \
+                             without a schema, leave --schema-registry out"
+                        )));
+                    }
                     None => None,
                 },
             };
