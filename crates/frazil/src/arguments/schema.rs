@@ -16,7 +16,7 @@ pub enum SchemaCommand {
     #[command(flatten)]
     Registry(Box<RegistryCommand>),
     /// Print a job's schema block for a topic of JSON, from its first messages
-    Infer(Infer),
+    Infer(Box<Infer>),
 }
 
 #[derive(Debug, Args)]
