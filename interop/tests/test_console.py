@@ -113,6 +113,27 @@ def test_a_refusal_shows_the_record_that_breaks_and_the_fix(console, registry, s
     console.says("Version 1 is now the active version")
 
 
+def test_a_topic_is_found_by_its_short_name_and_offers_no_delete(console, registry, topic, subject):
+    short = topic.rsplit("/", 1)[1]
+    console.go(f"/ui/search?q={short}")
+    expect(console.main.locator("a.name")).to_have_text([topic])
+    console.says("1 topic without a schema")
+    registry.upload(subject, FIRST)
+    console.page.reload()
+    expect(console.main.locator("a.name")).to_have_text([topic])
+
+    registry.register(short, FIRST)
+    for text, found in [(subject, [topic]), (topic, [topic]), (short, [short, topic])]:
+        console.go(f"/ui/audit?subject={text}&outcome=accepted")
+        assert list(dict.fromkeys(console.main.locator("a.name").all_inner_texts())) == found
+        lines = console.page.request.get(f"/ui/audit.csv?subject={text}").text().splitlines()
+        assert len(lines) - 1 == console.main.locator("a.name").count()
+    console.go("/ui/audit?subject=nothing")
+    console.says("Nothing matches this filter")
+    for action in "delete", "recover":
+        console.go(f"/ui/topics/{topic}/versions/0/{action}", 404)
+
+
 def test_a_restore_is_checked_like_an_upload(console, registry, subject):
     registry.api("PATCH", subject, "/policy", {"mode": "backward"})
     registry.upload(subject, FIRST)
@@ -151,7 +172,7 @@ def test_an_error_stands_beside_its_field_and_keeps_what_was_typed(console, regi
 
     console.field("Maximum schema size (KiB)").fill("1")
     refused("Schema", "a.avsc, line 3, column")
-    console.says("The policy is saved")
+    assert registry.api("GET", subject, "/policy")["max_size_kib"] != 1
     expect(console.field("Schema")).to_have_value(broken)
     console.field("Schema").fill(json.dumps(FIRST | {"doc": "x" * 1024}))
     refused("Schema", "the maximum schema size is 1 KiB")

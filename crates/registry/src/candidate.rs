@@ -11,7 +11,7 @@ use crate::version::now_millis;
 use crate::{Content, Error, ErrorKind, Reference, Registry, Schema, State, Subject, Version};
 
 /// Of one schema, with those of its imports.
-pub(crate) const MAX_IMPORTS: usize = 500;
+pub const MAX_IMPORTS: usize = 500;
 const MAX_IMPORTED_BYTES: usize = 4 << 20;
 const MAX_SEARCHED_BYTES: usize = 256 << 10;
 

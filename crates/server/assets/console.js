@@ -69,5 +69,7 @@ for (const current of document.querySelectorAll("nav > [aria-current]")) {
   const row = current.parentElement;
   row.scrollLeft = current.offsetLeft - (row.clientWidth - current.clientWidth) / 2;
 }
+// Some browsers bring a field back after Back only if its value has been set.
+for (const seen of document.querySelectorAll("input[hidden]")) seen.value = seen.value.trim();
 const wrong = document.querySelector("[aria-invalid]");
 if (wrong) goToError(wrong);

@@ -45,7 +45,7 @@ pub(crate) async fn answer(app: Shared, routes: Router, mut request: Request) ->
 
 /// Leaves in `actor` whom it has taken the sender for.
 async fn admit(
-    app: &App,
+    app: &Shared,
     routes: Router,
     area: Area,
     mut request: Request,
@@ -66,7 +66,13 @@ async fn admit(
         Area::Console if console::is_open_to_all(path) => None,
         Area::Console if app.registry.needs_login() && !headers.contains_key(AUTHORIZATION) => {
             let Some(actor) = console::by_cookie(app, headers).await? else {
-                return Ok(console::to_login(request.uri()));
+                if !is_change {
+                    return Ok(console::to_login(request.uri()));
+                }
+                // A browser that is still sending would not show the answer.
+                let (parts, body) = request.into_parts();
+                drop(read_body(&parts.headers, body).await?);
+                return console::ask_to_send_again(app);
             };
             Some(actor)
         }

@@ -1,6 +1,7 @@
 //! Changing a contract, alike for topics and subjects: uploads, restores and policy.
 
 mod imports;
+mod keywords;
 mod policy;
 mod upload;
 

@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use frazil_compat::{Finding, Format, Import, Invalid, Report, Scrutiny, Source, diff};
 
 use super::imports::Planned;
+use super::keywords::check_has_keyword;
 use super::{Outcome, PolicyChange, Status, Upload, check_revision};
 use crate::audit::Attempt;
 use crate::candidate::{Candidate, Draft, check_imports};
@@ -75,6 +76,28 @@ impl Registry {
             .extend(problem.map(|problem| format!("This was checked against the recorded versions only: {problem}")));
         let proposal = self.propose(subject, &standing, upload).await?;
         self.conclude(subject, standing, proposal, None).await
+    }
+
+    /// A dry run that comes before a change of policy and an upload. If it fails, the upload is recorded as refused.
+    pub async fn rehearse(
+        &self,
+        change: &PolicyChange,
+        subject: &Subject,
+        upload: Upload,
+        actor: &Actor,
+    ) -> Result<Outcome, Error> {
+        let attempt = Attempt::new(actor, Action::Upload, self.unaliased(subject).await?);
+        let origin = upload.file_name.clone().unwrap_or_default();
+        let outcome = self.audited(&attempt, self.dry_run_after(change, subject, upload).await).await?;
+        if outcome.status == Status::Refused {
+            self.record_incompatible(&attempt, &origin, &outcome.report).await;
+        }
+        Ok(outcome)
+    }
+
+    async fn record_incompatible(&self, attempt: &Attempt, origin: &str, report: &Report) {
+        let detail = format!("{origin}: {}", refusal_text(report));
+        self.record_end(attempt, Verdict::Refused, detail.trim_start_matches(": ")).await;
     }
 
     /// Makes a new latest version with an earlier one's text, imports and properties.
@@ -186,6 +209,9 @@ impl Registry {
             (Some(invalid), Some(name)) => invalid.clone().in_file(name).into(),
             _ => error,
         };
+        if format == Format::Json {
+            check_has_keyword(&source.text).map_err(|invalid| named(invalid.into()))?;
+        }
         let draft = |references| {
             let normalize = standing.settings.config.normalize == Some(true);
             Draft { normalize, ..Draft::new(subject, source.clone(), references, Scrutiny::New) }
@@ -288,8 +314,7 @@ impl Registry {
         if !outcome.report.problems.is_empty() {
             (outcome.status, outcome.report.compatible) = (Status::Refused, false);
             if let Some(attempt) = attempt {
-                let detail = format!("{origin}: {}", refusal_text(&outcome.report));
-                self.record_end(attempt, Verdict::Refused, detail.trim_start_matches(": ")).await;
+                self.record_incompatible(attempt, &origin, &outcome.report).await;
             }
         }
         Ok(outcome)

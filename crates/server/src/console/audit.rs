@@ -1,7 +1,10 @@
 //! The audit log, on a page and as a file.
 
+use std::cmp::Reverse;
+
 use askama::Template;
 use axum::body::Body;
+use frazil_pulsar::raw::TopicName;
 use frazil_registry::{AuditEntry, AuditQuery, Error, Scope, Verdict};
 use futures::{StreamExt, stream};
 use serde::Deserialize;
@@ -23,14 +26,41 @@ pub(super) struct Filter {
     before: Option<i64>,
 }
 
+/// What the rows call the scopes of defaults.
+fn defaults() -> [(&'static str, Scope); 2] {
+    [("Defaults of topics", Scope::Topics), ("Defaults of subjects", Scope::default_context())]
+}
+
 impl Filter {
-    fn query(&self, limit: usize) -> AuditQuery {
-        AuditQuery {
-            subject: Some(self.subject.trim().to_owned()).filter(|subject| !subject.is_empty()),
-            outcome: OUTCOMES.into_iter().find(|outcome| words::word(outcome).eq_ignore_ascii_case(&self.outcome)),
-            before: self.before,
-            limit: Some(limit as i64),
+    fn is_set(&self) -> bool {
+        !self.subject.trim().is_empty() || self.outcome().is_some()
+    }
+
+    fn outcome(&self) -> Option<Verdict> {
+        OUTCOMES.into_iter().find(|outcome| words::word(outcome).eq_ignore_ascii_case(&self.outcome))
+    }
+
+    /// The text as it stands, and what a row that shows it may be about. None is any subject.
+    fn subjects(&self) -> Vec<Option<String>> {
+        let text = self.subject.trim();
+        if text.is_empty() {
+            return vec![None];
         }
+        let scope = defaults().into_iter().find(|(label, _)| *label == text).map(|(_, scope)| scope.to_string());
+        let meant = scope.or_else(|| text.parse::<TopicName>().ok().map(|topic| topic.to_string()));
+        [text.to_owned()].into_iter().chain(meant.filter(|meant| meant != text)).map(Some).collect()
+    }
+
+    /// The newest first.
+    async fn entries(&self, visit: &Visit, limit: usize) -> Result<Vec<AuditEntry>, Error> {
+        let mut entries = Vec::new();
+        for subject in self.subjects() {
+            let query = AuditQuery { subject, outcome: self.outcome(), before: self.before, limit: Some(limit as i64) };
+            entries.extend(visit.app.registry.audit(&query).await?);
+        }
+        entries.sort_by_key(|entry| Reverse(entry.id));
+        entries.truncate(limit);
+        Ok(entries)
     }
 
     fn url(&self, path: &str, before: Option<i64>) -> String {
@@ -50,25 +80,22 @@ struct AuditPage {
 
 impl AuditPage {
     fn scope_of<'a>(&self, entry: &'a AuditEntry) -> &'a str {
-        match &entry.subject {
-            scope if *scope == Scope::Topics.to_string() => "Defaults of topics",
-            scope if *scope == Scope::default_context().to_string() => "Defaults of subjects",
-            scope => scope,
-        }
+        let found = defaults().into_iter().find(|(_, scope)| scope.to_string() == entry.subject);
+        found.map_or(entry.subject.as_str(), |(label, _)| label)
     }
 }
 
 pub(super) async fn page(visit: Visit, InQuery(filter): InQuery<Filter>) -> Answer {
-    let mut entries = visit.app.registry.audit(&filter.query(PAGE_SIZE + 1)).await?;
+    let mut entries = filter.entries(&visit, PAGE_SIZE + 1).await?;
     let older = entries.get(PAGE_SIZE).map(|next| filter.url("/ui/audit", Some(next.id + 1)));
     entries.truncate(PAGE_SIZE);
     show(&AuditPage { frame: visit.frame(Section::Audit, "Audit Logs"), filter, entries, older })
 }
 
 pub(super) async fn export(visit: Visit, InQuery(filter): InQuery<Filter>) -> Answer {
-    let pages = stream::try_unfold((visit, filter.query(1000)), |(visit, query)| async move {
-        let entries = visit.app.registry.audit(&query).await?;
-        let next = entries.last().map(|last| AuditQuery { before: Some(last.id), ..query });
+    let pages = stream::try_unfold((visit, filter), |(visit, filter)| async move {
+        let entries = filter.entries(&visit, 1000).await?;
+        let next = entries.last().map(|last| Filter { before: Some(last.id), ..filter });
         Ok::<_, Error>(next.map(|next| (entries.iter().map(csv_line).collect::<String>(), (visit, next))))
     });
     let body = Body::from_stream(stream::iter([Ok(CSV_HEADER.to_owned())]).chain(pages));

@@ -28,6 +28,10 @@ struct ConfirmPage {
 
 impl ConfirmPage {
     async fn load(visit: &Visit, Named { subject, which }: &Named, action: Action) -> Result<Self, Failure> {
+        if subject.is_topic() && action != Action::Restore {
+            let why = "A topic's versions are not deleted or recovered here. To go back, restore an earlier one.";
+            return Err(Failure::new(StatusCode::NOT_FOUND, why));
+        }
         let (registry, head) = (&visit.app.registry, Head::load(visit, subject, View::Overview).await?);
         let (number, mut changes) = (registry.version(subject, *which, Listed::Both).await?.summary.version, None);
         if action == Action::Restore && head.active().is_some() {

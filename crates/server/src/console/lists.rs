@@ -35,6 +35,10 @@ struct ListPage {
     page: Page,
     rows: Vec<Row>,
     total: i64,
+    /// On a search's first page: the broker's topics of that name that have no schema.
+    bare_topics: Vec<Row>,
+    /// Whether more of the broker's topics have that name than were looked at.
+    has_more_topics: bool,
     broker_problem: Option<String>,
     has_broker: bool,
     can_write: bool,
@@ -45,6 +49,16 @@ struct ListPage {
 impl ListPage {
     async fn load(visit: &Visit, kind: Kind, page: Page) -> Result<Self, frazil_registry::Error> {
         let (registry, page) = (&visit.app.registry, Page { limit: Some(PAGE_SIZE), ..page });
+        let is_new_search = kind == Kind::Search && page.offset == 0 && !page.deleted && !page.q.trim().is_empty();
+        let topics = match is_new_search && registry.broker().is_ok() {
+            true => registry.list_topics(&page).await?,
+            false => Listing::default(),
+        };
+        let mut bare_topics = Vec::new();
+        for summary in topics.subjects.into_iter().filter(|topic| topic.latest.is_none()) {
+            let subject = summary.subject.parse()?;
+            bare_topics.push(Row { name: Name::of(&subject), url: links::subject(&subject), summary });
+        }
         let (section, title, path, listing) = match kind {
             Kind::Topics => (Section::Topics, "Eligible topics", "/ui/topics", registry.list_topics(&page).await?),
             Kind::Subjects => {
@@ -68,7 +82,20 @@ impl ListPage {
             frame.query = page.q.clone();
         }
         let (has_broker, can_write) = (registry.broker().is_ok(), visit.actor.role >= Role::Write);
-        Ok(Self { frame, kind, path, page, rows, total, broker_problem, has_broker, can_write, refused_name: None })
+        Ok(Self {
+            frame,
+            kind,
+            path,
+            page,
+            rows,
+            total,
+            bare_topics,
+            has_more_topics: topics.total > i64::from(PAGE_SIZE),
+            broker_problem: broker_problem.or(topics.broker_problem),
+            has_broker,
+            can_write,
+            refused_name: None,
+        })
     }
 
     fn at(&self, offset: u32) -> String {
@@ -87,7 +114,13 @@ impl ListPage {
 
     fn extent(&self) -> String {
         let (first, total) = (u64::from(self.page.offset), HumanCount(self.total.unsigned_abs()));
-        format!("{} to {} of {total}", HumanCount(first + 1), HumanCount(first + self.rows.len() as u64))
+        let found = format!("{} to {} of {total}", HumanCount(first + 1), HumanCount(first + self.rows.len() as u64));
+        let bare = format!("{} without a schema", words::counted(self.bare_topics.len(), "topic"));
+        match (self.rows.is_empty(), self.bare_topics.is_empty()) {
+            (_, true) => found,
+            (true, false) => bare,
+            (false, false) => format!("{found}, and {bare}"),
+        }
     }
 }
 

@@ -11,6 +11,7 @@ mod head;
 mod history;
 mod links;
 mod lists;
+mod meanwhile;
 mod messages;
 mod overview;
 mod payload;
@@ -29,7 +30,7 @@ use axum::http::{HeaderMap, HeaderValue, StatusCode};
 use axum::response::Response;
 use axum::routing::{get, post};
 use frazil_registry::Actor;
-pub(crate) use session::{by_cookie, is_open_to_all, to_login};
+pub(crate) use session::{ask_to_send_again, by_cookie, is_open_to_all, to_login};
 
 use self::frame::{Frame, Section, show_as};
 use crate::app::Shared;

@@ -33,6 +33,12 @@ pub(super) struct Query {
     before: Option<i64>,
 }
 
+impl Query {
+    pub fn after(done: Option<Done>) -> Self {
+        Self { done, ..Self::default() }
+    }
+}
+
 #[derive(Template)]
 #[template(path = "overview.html")]
 struct OverviewPage {

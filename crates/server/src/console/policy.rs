@@ -5,11 +5,12 @@ use askama::filters::HtmlSafe;
 use axum::Form;
 use axum::http::StatusCode;
 use frazil_compat::Mode;
-use frazil_registry::{Action, MAX_SIZE_KIB, MAX_VERSIONS, Policy, PolicyChange, Role, Scope};
+use frazil_registry::{Action, Error, ErrorKind, MAX_SIZE_KIB, MAX_VERSIONS, Policy, PolicyChange, Role, Scope};
 use serde::Deserialize;
 
-use super::Answer;
 use super::frame::{Frame, Section, Visit, go_to, show, show_as};
+use super::meanwhile::Meanwhile;
+use super::{Answer, words};
 use crate::failure::Failure;
 use crate::request::InQuery;
 
@@ -52,6 +53,10 @@ pub(super) struct PolicyForm {
     max_versions: Field,
     max_size_kib: Field,
     pub revision: i64,
+    /// The value of the box that agrees to retire versions, if it was ticked.
+    agreed: String,
+    /// What that box is to say, and its value, while it has to be ticked.
+    question: Option<(String, String)>,
 }
 
 impl HtmlSafe for PolicyForm {}
@@ -72,6 +77,7 @@ impl PolicyForm {
             "max_versions" => &mut self.max_versions,
             "max_size_kib" => &mut self.max_size_kib,
             "revision" => return self.revision = value.parse().unwrap_or(-1),
+            "retire" => return self.agreed = value,
             _ => return,
         };
         *if name.starts_with("seen_") { &mut field.seen } else { &mut field.typed } = value;
@@ -86,6 +92,17 @@ impl PolicyForm {
             ..PolicyChange::default()
         };
         [&self.mode, &self.max_versions, &self.max_size_kib].iter().all(|field| field.error.is_none()).then_some(change)
+    }
+
+    /// Whether the user has agreed to this very maximum and count. If not, the form asks. Defaults have no count.
+    pub fn may_retire(&mut self, most: i64, count: Option<usize>) -> bool {
+        let terms = format!("{most} {}", count.unwrap_or_default());
+        let warning = match count {
+            Some(count) => format!("This retires {}, permanently.", words::counted(count, "version")),
+            None => format!("This retires all but the newest {most} wherever this default holds, permanently."),
+        };
+        self.question = (self.agreed != terms).then_some((warning, terms));
+        self.question.is_none()
     }
 
     fn chosen(&self) -> Mode {
@@ -111,6 +128,7 @@ struct Defaults {
     form: PolicyForm,
     is_saved: bool,
     problem: Option<String>,
+    meanwhile: Meanwhile,
 }
 
 #[derive(Template)]
@@ -127,14 +145,17 @@ fn scopes() -> [(&'static str, &'static str, Scope); 2] {
 
 impl DefaultsPage {
     /// `sent` is a form that was refused, with the reason.
-    async fn load(visit: &Visit, saved: &str, mut sent: Option<(PolicyForm, Option<String>)>) -> Result<Self, Failure> {
+    async fn load(visit: &Visit, saved: &str, mut sent: Option<(PolicyForm, Option<Error>)>) -> Result<Self, Failure> {
         let mut all = Vec::new();
         for (prefix, title, scope) in scopes() {
-            let (mut form, problem) = sent.take_if(|(form, _)| form.prefix == prefix).unwrap_or_default();
             let (policy, revision) = visit.app.registry.policy(&scope).await?;
-            form.prefix = prefix;
-            form.show(policy, revision);
-            all.push(Defaults { title, form, is_saved: saved == prefix, problem });
+            let fresh = || (PolicyForm { prefix, revision, ..PolicyForm::default() }, None);
+            let (mut form, error) = sent.take_if(|(form, _)| form.prefix == prefix).unwrap_or_else(fresh);
+            let meanwhile = Meanwhile::between(visit, &scope, form.revision, revision).await?;
+            let is_told = error.as_ref().is_some_and(|error| error.kind == ErrorKind::Outdated);
+            form.show(policy, if is_told { revision } else { form.revision });
+            let problem = error.map(|error| error.to_string());
+            all.push(Defaults { title, form, is_saved: saved == prefix, problem, meanwhile });
         }
         Ok(Self { frame: visit.frame(Section::Defaults, "Defaults"), all, can_change: visit.actor.role >= Role::Admin })
     }
@@ -161,11 +182,18 @@ pub(super) async fn set_defaults(
     visit.app.allow(&visit.actor, scope.role_to_change(), Action::Policy, &scope).await?;
     let mut form = PolicyForm { prefix, ..PolicyForm::default() };
     fields.into_iter().for_each(|(name, value)| form.take(&name, value));
+    let (policy, revision) = visit.app.registry.policy(&scope).await?;
+    // An outdated form is refused below, before there is anything to agree to.
+    let is_outdated = form.revision < revision;
     let (status, problem) = match form.change().map(|change| PolicyChange { revision: Some(form.revision), ..change }) {
-        Some(change) => match visit.app.registry.set_policy(&scope, &change, &visit.actor).await.map_err(Failure::from)
+        Some(PolicyChange { max_versions: Some(most), .. })
+            if most < policy.max_versions && !is_outdated && !form.may_retire(most, None) =>
         {
+            (StatusCode::CONFLICT, None)
+        }
+        Some(change) => match visit.app.registry.set_policy(&scope, &change, &visit.actor).await {
             Ok(_) => return go_to(&format!("/ui/defaults?saved={prefix}")),
-            Err(failure) => (failure.status(), Some(failure.message)),
+            Err(error) => (Failure::from(error.clone()).status(), Some(error)),
         },
         None => (StatusCode::UNPROCESSABLE_ENTITY, None),
     };

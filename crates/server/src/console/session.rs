@@ -35,6 +35,18 @@ struct LoginPage {
     is_wrong: bool,
 }
 
+#[derive(Template)]
+#[template(path = "session_ended.html")]
+struct SessionEndedPage {
+    frame: Frame,
+}
+
+/// For a form that comes without a session. It is no redirect, so that the browser keeps the form for a reload.
+pub(crate) fn ask_to_send_again(app: &Shared) -> Answer {
+    let frame = Frame::new(app, None, Section::None, "Your session has ended");
+    show_as(StatusCode::FORBIDDEN, &SessionEndedPage { frame })
+}
+
 pub(crate) fn is_open_to_all(path: &str) -> bool {
     path == LOGIN || path == "/ui/logout" || path.starts_with("/ui/assets/")
 }
@@ -59,7 +71,9 @@ fn secret_in(headers: &HeaderMap) -> Option<&str> {
 /// Only ever a page of the console.
 fn destination(next: &str) -> &str {
     let is_plain = next.bytes().all(|byte| byte.is_ascii_graphic() && byte != b'\\');
-    if next.starts_with("/ui/") && is_plain && !is_open_to_all(next) { next } else { HOME }
+    let path = next.split(['?', '#']).next().unwrap_or_default().to_ascii_lowercase().replace("%2e", ".");
+    let has_dots = path.split('/').any(|part| part == "." || part == "..");
+    if next.starts_with("/ui/") && is_plain && !has_dots && !is_open_to_all(next) { next } else { HOME }
 }
 
 /// Without a secret, it removes the cookie.
@@ -104,6 +118,9 @@ mod tests {
     fn a_login_leads_only_to_a_page_of_the_console() {
         assert_eq!(destination("/ui/audit?outcome=refused"), "/ui/audit?outcome=refused");
         for next in ["", "//other.example", "https://other.example/ui/", "/ui/\\x", "/ui/a\r\nb", "/ui/logout"] {
+            assert_eq!(destination(next), HOME, "{next}");
+        }
+        for next in ["/ui/../x", "/ui/%2E%2e/x", "/ui/./logout", "/ui/..?a", "/ui/..#a"] {
             assert_eq!(destination(next), HOME, "{next}");
         }
     }

@@ -4,9 +4,10 @@ use axum::extract::Multipart;
 use axum::extract::multipart::MultipartError;
 use frazil_compat::{Format, Import, Source};
 use frazil_engine::job::decode_text;
-use frazil_registry::{Reference, Upload, Version};
+use frazil_registry::{MAX_IMPORTS, Reference, Upload, Version};
 
 use crate::console::head::Head;
+use crate::console::meanwhile::Meanwhile;
 use crate::console::policy::PolicyForm;
 use crate::failure::Failure;
 
@@ -20,7 +21,7 @@ pub(in crate::console) enum Intent {
     SavePolicy,
 }
 
-#[derive(Debug, Clone, Default)]
+#[derive(Debug, Clone, Default, PartialEq)]
 pub(in crate::console) struct TypedReference {
     pub name: String,
     pub subject: String,
@@ -44,6 +45,7 @@ pub(in crate::console) struct Draft {
     pub imports_error: Option<String>,
     /// What went wrong that is no field's fault.
     pub problem: Option<String>,
+    pub meanwhile: Meanwhile,
 }
 
 fn malformed(error: MultipartError) -> Failure {
@@ -79,7 +81,15 @@ impl Draft {
         }
         draft.imports.retain(|import| !import.text.trim().is_empty());
         draft.references.retain(|reference| !(reference.name.is_empty() && reference.subject.is_empty()));
-        if let Some((name, bytes)) = file.filter(|_| draft.intent != Intent::SavePolicy) {
+        // Each is counted by itself, since a file may take the place of an import that is there.
+        if [draft.imports.len(), draft.references.len(), import_files.len()].iter().any(|count| *count > MAX_IMPORTS) {
+            draft.imports_error =
+                Some(format!("The imports are over the limit of {MAX_IMPORTS}, so some were left out."));
+            draft.imports.truncate(MAX_IMPORTS);
+            draft.references.truncate(MAX_IMPORTS);
+            import_files.clear();
+        }
+        if let Some((name, bytes)) = file {
             match Format::of_file(&name)
                 .map_err(|invalid| invalid.to_string())
                 .and_then(|format| Ok((format, text_of(&name, &bytes)?)))
@@ -119,6 +129,13 @@ impl Draft {
             ("reference_version", _, Some(reference)) => reference.version = word(),
             _ => self.policy.take(name, value),
         }
+    }
+
+    /// Whether it holds anything, the policy aside, that a new page would not.
+    pub fn has_more_than(&self, fresh: &Self) -> bool {
+        [&self.text, &self.file_error, &self.imports_error].into_iter().any(Option::is_some)
+            || !self.message.is_empty()
+            || (&self.imports, &self.references) != (&fresh.imports, &fresh.references)
     }
 
     /// What was offered again is of no use to a schema in another format.

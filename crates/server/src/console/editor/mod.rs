@@ -16,6 +16,7 @@ use self::trial::{Candidate, Impact, Trial};
 use super::code::{Code, laid_out};
 use super::frame::{Frame, Visit, go_to, show, show_as};
 use super::head::{Head, Named, View};
+use super::meanwhile::Meanwhile;
 use super::overview::{self, Done};
 use super::verdict::Verdict;
 use super::{Answer, links, words};
@@ -32,6 +33,13 @@ struct Findings {
     has_saved_policy: bool,
 }
 
+enum Step {
+    Judged(Box<Outcome>),
+    PolicySaved,
+    /// Versions would retire, and the form now asks whether they may.
+    Unconfirmed,
+}
+
 #[derive(Template)]
 #[template(path = "editor.html")]
 struct EditorPage {
@@ -39,6 +47,12 @@ struct EditorPage {
     head: Head,
     draft: Draft,
     findings: Findings,
+}
+
+impl EditorPage {
+    fn is_only_policy(&self) -> bool {
+        self.draft.intent == Intent::SavePolicy
+    }
 }
 
 #[derive(Deserialize)]
@@ -72,17 +86,22 @@ pub(super) async fn submit(visit: Visit, Named { subject, .. }: Named, form: Mul
     let mut draft = visit.app.registry.think(move || (draft.name_imports(), draft).1).await?;
 
     let (mut findings, mut status) = (Findings::default(), StatusCode::UNPROCESSABLE_ENTITY);
+    let mut is_told = false;
     let upload = if draft.intent == Intent::SavePolicy { Some(Upload::default()) } else { draft.upload() };
     if let Some((change, upload)) = draft.policy.change().zip(upload) {
         match carry_out(&visit, &head, &mut draft, change, upload.clone(), &mut findings).await {
-            Ok(None) => return go_to(&overview::url_after(&head.url, Done::Policy, None)),
-            Ok(Some(outcome)) if draft.intent == Intent::Upload && outcome.status != Status::Refused => {
+            Ok(Step::PolicySaved) if draft.has_more_than(&Draft::after(&head, active.as_ref())) => {
+                (status, findings.has_saved_policy) = (StatusCode::OK, true);
+            }
+            Ok(Step::PolicySaved) => return go_to(&overview::url_after(&head.url, Done::Policy, None)),
+            Ok(Step::Unconfirmed) => status = StatusCode::CONFLICT,
+            Ok(Step::Judged(outcome)) if draft.intent == Intent::Upload && outcome.status != Status::Refused => {
                 return go_to(&url_after(&outcome));
             }
-            Ok(Some(outcome)) => {
+            Ok(Step::Judged(outcome)) => {
                 let is_upload = draft.intent == Intent::Upload;
                 status = if is_upload { StatusCode::CONFLICT } else { StatusCode::OK };
-                findings.verdict.insert(Verdict::of(outcome, "your schema", is_upload)).banner.is_above_editor = true;
+                findings.verdict.insert(Verdict::of(*outcome, "your schema", is_upload)).banner.is_above_editor = true;
                 if !is_upload && let Some(candidate) = Candidate::of(&visit, &head, upload, active.as_ref()).await {
                     if draft.intent == Intent::Test {
                         findings.trial = Some(candidate.try_on_messages(&visit).await);
@@ -90,17 +109,22 @@ pub(super) async fn submit(visit: Visit, Named { subject, .. }: Named, form: Mul
                     findings.impacts = candidate.impacts(&visit).await;
                 }
             }
-            Err(error) => status = place(error, &mut draft, &mut findings),
+            Err(error) => {
+                is_told = error.kind == ErrorKind::Outdated;
+                status = place(error, &mut draft, &mut findings);
+            }
         }
     }
-    // The page goes on guarding against changes that its user has not been told of.
-    let is_told = draft.problem.is_some() && status == StatusCode::CONFLICT;
     if findings.has_saved_policy || is_told {
         head = Head::load(&visit, &subject, View::Editor).await?;
     }
-    draft.policy.show(head.overview.policy, if is_told { head.overview.revision } else { draft.policy.revision });
+    let (seen, now) = (draft.policy.revision, head.overview.revision);
+    draft.meanwhile = Meanwhile::between(&visit, &(&subject).into(), seen, now).await?;
+    // The page goes on guarding against others' changes until one of its own has been refused for them.
+    draft.policy.show(head.overview.policy, if is_told { now } else { seen });
     if draft.text.is_none() {
-        return overview::show(&visit, Head { view: View::Overview, ..head }, draft, Default::default(), status).await;
+        let query = overview::Query::after(findings.has_saved_policy.then_some(Done::Policy));
+        return overview::show(&visit, Head { view: View::Overview, ..head }, draft, query, status).await;
     }
     let title = findings.verdict.as_ref().map_or("Editor", |verdict| verdict.banner.label);
     show_as(status, &EditorPage { frame: head.frame(&visit, title), head, draft, findings })
@@ -112,7 +136,7 @@ pub(super) fn url_after(outcome: &Outcome) -> String {
     overview::url_after(&links::named(&outcome.subject).unwrap_or_default(), done, outcome.version)
 }
 
-/// An upload saves the policy first, since it is to be judged by the one that stands beside it.
+/// An upload is judged by the policy that stands beside it, which is saved only once the upload is known to pass.
 async fn carry_out(
     visit: &Visit,
     head: &Head,
@@ -120,12 +144,28 @@ async fn carry_out(
     change: PolicyChange,
     upload: Upload,
     findings: &mut Findings,
-) -> Result<Option<Outcome>, Error> {
+) -> Result<Step, Error> {
     let (registry, subject, seen) = (&visit.app.registry, &head.subject, draft.policy.revision);
     if matches!(draft.intent, Intent::Check | Intent::Test) {
-        return registry.dry_run_after(&change, subject, Upload { revision: Some(seen), ..upload }).await.map(Some);
+        return Ok(Step::Judged(registry.dry_run_after(&change, subject, upload).await?.into()));
     }
     if change != PolicyChange::default() || draft.intent == Intent::SavePolicy {
+        let mut live = head.live().count();
+        if draft.intent == Intent::Upload {
+            let outcome = registry.rehearse(&change, subject, upload.clone(), &visit.actor).await?;
+            if outcome.status == Status::Refused {
+                return Ok(Step::Judged(outcome.into()));
+            }
+            live += usize::from(outcome.status == Status::Acceptable);
+        }
+        // An outdated form is refused below, before there is anything to agree to.
+        if let Some(most) = change.max_versions.filter(|most| *most < head.overview.policy.max_versions)
+            && seen >= head.overview.revision
+            && let surplus @ 1.. = live.saturating_sub(most as usize)
+            && !draft.policy.may_retire(most, Some(surplus))
+        {
+            return Ok(Step::Unconfirmed);
+        }
         let change = PolicyChange { revision: Some(seen), ..change };
         let (_, revision) = registry.set_policy(&subject.into(), &change, &visit.actor).await?;
         // Otherwise the policy was so already, and the later revision is someone else's.
@@ -134,9 +174,10 @@ async fn carry_out(
         }
     }
     if draft.intent == Intent::SavePolicy {
-        return Ok(None);
+        return Ok(Step::PolicySaved);
     }
-    registry.upload(subject, Upload { revision: Some(draft.policy.revision), ..upload }, &visit.actor).await.map(Some)
+    let upload = Upload { revision: Some(draft.policy.revision), ..upload };
+    Ok(Step::Judged(registry.upload(subject, upload, &visit.actor).await?.into()))
 }
 
 /// Puts an error beside the field that is at fault.
