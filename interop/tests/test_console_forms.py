@@ -101,12 +101,17 @@ def test_defaults_keep_their_guard_and_ask_before_a_lower_maximum(console, regis
     assert live(registry) == [2]
 
 
-def test_a_form_outlives_its_session(visit, serve):
+@pytest.mark.parametrize("is_typed", [True, False])
+def test_a_form_outlives_its_session(visit, serve, is_typed):
     registry = serve("--admin-password", "the admin's own")
     console = visit(registry)
     console.open("orders", "/edit")
     console.log_in("admin", "the admin's own")
-    console.choose("order.avsc", order("mine"))
+    if is_typed:
+        console.field("Schema").fill(json.dumps(order("mine")))
+    else:
+        # A browser reads a chosen file from the disk again.
+        console.field("Or choose a schema file").set_input_files(registry.file("order.avsc", order("mine")))
     console.context.clear_cookies()
     assert console.press("Register") == 403
     console.says("Nothing was saved")
