@@ -149,7 +149,7 @@ def test_imports_past_the_limit_are_not_read(console):
 
 
 def test_json_that_is_no_schema_is_refused_except_by_the_confluent_api(console, registry):
-    package = {"name": "x", "version": "1.0.0"}
+    package = {"name": "x", "version": "1.0.0", "description": "A package", "dependencies": {}}
     console.open("new", "/edit")
     console.choose("package.json", package)
     assert console.press("Register") == 422

@@ -14,9 +14,13 @@ const KEYWORDS: &str = "$anchor $comment $defs $dynamicAnchor $dynamicRef $id $r
     patternProperties prefixItems properties propertyNames readOnly required then title type unevaluatedItems \
     unevaluatedProperties uniqueItems writeOnly";
 
+/// Beside keys that are no keywords, these prove nothing.
+const COMMON_IN_DATA: [&str; 5] = ["default", "dependencies", "description", "format", "title"];
+
 pub(super) fn check_has_keyword(text: &str) -> Result<(), Invalid> {
     let top = serde_json::from_str::<BTreeMap<String, IgnoredAny>>(text).unwrap_or_default();
-    if top.is_empty() || KEYWORDS.split(' ').any(|keyword| top.contains_key(keyword)) {
+    let is_keyword = |key: &String| KEYWORDS.split(' ').any(|keyword| keyword == key);
+    if top.keys().all(is_keyword) || top.keys().any(|key| is_keyword(key) && !COMMON_IN_DATA.contains(&key.as_str())) {
         return Ok(());
     }
     Err(Invalid::new(r#"it is JSON, but no JSON Schema: its top has no keyword such as "type" or "properties""#))
