@@ -14,6 +14,8 @@ from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
+import slow_schemas
+
 SUBJECTS, VERSIONS_EACH = 10_000, 10
 IDS = SUBJECTS * VERSIONS_EACH
 READY_TARGET_MS, MEMORY_TARGET_MIB, LOOKUP_TARGET, PAGE_TARGET_MS = 1000, 100, 0.5, 100
@@ -123,6 +125,28 @@ def page_ms(server: Server, route: str) -> list[float]:
     return times
 
 
+def slow_checks(server: Server) -> list[str]:
+    """A dry run parses both schemas, checks both directions, looks for records that break, and makes the diff."""
+    lines = []
+    with server.connect() as connection, server.connect() as other, ThreadPoolExecutor(1) as pool:
+        for number, (format, name, (old, new)) in enumerate(slow_schemas.pairs()):
+            route = f"/api/v1/subjects/slow-{number}"
+            call(connection, f"{route}/versions", {"format": format, "text": old})
+            started, longest_wait = time.monotonic(), 0.0
+            check = pool.submit(call, connection, f"{route}/dry-run", {"format": format, "text": new})
+            while not check.done():
+                asked = time.monotonic()
+                call(other, "/subjects/topic-00000-value", {"schema": schema(0, 0)})
+                longest_wait = max(longest_wait, time.monotonic() - asked)
+                time.sleep(0.01)
+            seconds = time.monotonic() - started
+            if json.loads(check.result())["compatible"]:
+                sys.exit(f"{format}, {name}: the change was taken")
+            figure = f"A dry run of {format}, {name}; the slowest lookup beside it"
+            lines.append(row(figure, f"{seconds:.2f} s; {longest_wait * 1000:.0f} ms", "about 1 s", seconds < 1.5))
+    return lines
+
+
 def row(figure: str, value: str, target: str = "", is_met: bool = True) -> str:
     return f"| {figure} | {value} | {target}{'' if is_met else ', missed'} |"
 
@@ -146,6 +170,7 @@ def compare(binary: Path, rounds: int) -> list[str]:
             rates = [[rate(server, script, *load) for load in loads] for _ in range(rounds)]
             time.sleep(2)
             after = server.resident_mib()
+            checks = slow_checks(server)
     root, every, some = (statistics.median(column) for column in zip(*rates, strict=True))
 
     def lookups(figure: str, value: float) -> str:
@@ -172,4 +197,5 @@ def compare(binary: Path, rounds: int) -> list[str]:
             )
             for route, times in pages.items()
         ),
+        *checks,
     ]
