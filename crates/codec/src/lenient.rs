@@ -43,7 +43,7 @@ pub(crate) fn parse<'a>(ty: &Type, text: &'a str) -> Decoded<Leaf<'a>> {
 fn timestamp(text: &str, zoned: bool) -> Option<Moment> {
     let iso = match text.as_bytes() {
         digits if digits.iter().all(u8::is_ascii_digit) => {
-            let (date, time) = iso_date(text).filter(|(_, time)| time.len() == 6)?;
+            let (date, time) = Some(text).filter(|text| text.len() == "yyyyMMddHHmmss".len()).and_then(iso_date)?;
             format!("{date}T{}:{}:{}", &time[..2], &time[2..4], &time[4..])
         }
         _ => match iso_date(text)? {

@@ -91,9 +91,10 @@ impl<'a> Reader<'a> {
     #[inline(always)]
     fn value<S: Sink>(&mut self, ty: &'a Type, sink: &mut S, at: S::Place, depth: usize) -> Decoded {
         match ty {
-            _ if self.is_lenient => return self.other_value(ty, sink, at, depth),
-            Type::String(TextForm::Plain) => sink.text(at, self.tokens.string(&mut self.scratch.text)?),
-            Type::Long => sink.integer(at, self.integer()?),
+            Type::String(TextForm::Plain) if !self.is_lenient || self.tokens.peek() == b'"' => {
+                sink.text(at, self.tokens.string(&mut self.scratch.text)?);
+            }
+            Type::Long if !self.is_lenient || self.tokens.peek() != b'"' => sink.integer(at, self.integer()?),
             _ => return self.other_value(ty, sink, at, depth),
         }
         Ok(())
