@@ -5,7 +5,8 @@ use std::time::{Duration, Instant};
 use crate::definition::Parsed;
 use crate::{Definition, Direction, Finding, Mode, Report};
 
-const TIME_FOR_EXAMPLES: Duration = Duration::from_millis(500);
+/// An unoptimized build gets as far in the longer time.
+const TIME_FOR_EXAMPLES: Duration = Duration::from_millis(if cfg!(debug_assertions) { 10_000 } else { 500 });
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct Rules {
