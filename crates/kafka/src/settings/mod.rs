@@ -52,6 +52,8 @@ pub struct Settings {
 
 impl Settings {
     pub fn new(servers: Servers) -> Self {
+        // Left to librdkafka, OpenSSL would free its locks at exit, under any thread that is still making a client.
+        openssl_sys::init();
         Self { servers, values: BTreeMap::new(), ignored: BTreeSet::new(), resets_to_latest: false }
     }
 
