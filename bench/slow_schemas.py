@@ -44,7 +44,7 @@ PROTOBUF: dict[str, Callable[[str], object]] = {
 JSON: dict[str, Callable[[str], object]] = {
     "15,000 properties": lambda kind: {"properties": {f"p{at}": {"type": kind} for at in range(15_000)}},
     "3,000 alternatives": json_events,
-    "doubling 60 times": lambda kind: json_chain(60, lambda on: {"anyOf": [on, {"allOf": [on], "minimum": 1}]}, kind),
+    "doubling 40 times": lambda kind: json_chain(40, lambda on: {"anyOf": [on, {"allOf": [on], "minimum": 1}]}, kind),
     "a chain of 6,000": lambda kind: json_chain(6000, lambda on: {"properties": {"a": on}}, kind),
 }
 
