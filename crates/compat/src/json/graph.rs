@@ -92,6 +92,18 @@ impl<'a> Node<'a> {
         SIZED.iter().position(|(sized, _)| *sized == kind).map_or_else(Span::default, |index| self.sizes[index])
     }
 
+    /// It is asked of every alternative beside every other, where comparing whole nodes costs more than a step may.
+    pub fn names_only_kinds(&self) -> bool {
+        let names = [self.names.len(), self.required.len(), self.patterns.len(), self.bounds.len()];
+        let parts = [self.prefix.len(), self.all_of.len(), self.any_of.len(), self.one_of.len()];
+        let inner = [self.items, self.additional, self.not];
+        names.into_iter().chain(parts).all(|count| count == 0)
+            && inner.iter().all(Option::is_none)
+            && self.listed.is_none()
+            && self.pattern.is_none()
+            && *self == (Self { kinds: self.kinds, ..Self::default() })
+    }
+
     pub fn item(&self, position: usize) -> Option<Id> {
         self.prefix.get(position).copied().or(self.items)
     }

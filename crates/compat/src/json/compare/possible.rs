@@ -6,7 +6,7 @@ use serde_json::{Number, Value};
 
 use super::Comparison;
 use crate::json::case::Case;
-use crate::json::graph::{Node, SIZED, Span};
+use crate::json::graph::{SIZED, Span};
 use crate::json::kinds::Kinds;
 use crate::json::numbers::Range;
 
@@ -34,7 +34,7 @@ impl<'a> Comparison<'_, 'a> {
         for id in judge.rejecting(case) {
             if case.all.contains(&id) {
                 kinds = Kinds::NONE;
-            } else if kinds.has(judge[id].kinds) && judge[id] == (Node { kinds: judge[id].kinds, ..Node::default() }) {
+            } else if kinds.has(judge[id].kinds) && judge[id].names_only_kinds() {
                 kinds = kinds - judge[id].kinds;
             }
         }
