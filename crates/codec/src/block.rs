@@ -5,7 +5,7 @@
 
 use wide::{CmpEq, CmpLt, i8x16, u8x16};
 
-use crate::takes_short_cuts;
+use crate::long_way::takes_short_cuts;
 
 pub(crate) const BLOCK_BYTES: usize = 32;
 

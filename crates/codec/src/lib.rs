@@ -19,6 +19,7 @@ mod format;
 mod json;
 mod leaf;
 mod lenient;
+mod long_way;
 mod pair;
 mod plain;
 mod protobuf;
@@ -42,6 +43,7 @@ pub use json::{
 };
 pub use leaf::value_of_text;
 pub use lenient::check_lenient;
+pub use long_way::go_the_long_way;
 pub use resolve::Resolver;
 pub use scalar::{decimal_text, iso_date, iso_time, iso_timestamp};
 pub use scratch::Scratch;
@@ -50,12 +52,3 @@ pub use write::{Origin, Written, default_text};
 
 pub use self::csv::check_quotes;
 pub use self::serde::{from_value, to_value};
-
-/// Always, but in the tests that compare the short cuts with the general readers.
-#[inline(always)]
-fn takes_short_cuts() -> bool {
-    #[cfg(test)]
-    return !tests::GOES_THE_LONG_WAY.get();
-    #[cfg(not(test))]
-    true
-}

@@ -23,6 +23,7 @@ pub mod upkeep;
 mod version3;
 
 pub use catalog::{Catalog, TableName};
+pub use commit::records::stored_positions;
 pub use commit::{Commit, Outcome};
 pub use error::Error;
 pub use iceberg::spec::DataFile;

@@ -11,9 +11,9 @@ use crate::connect::scaled_text;
 use crate::cursor::Cursor;
 use crate::fault::{Decoded, Fault, FaultKind, deeper};
 use crate::leaf::{Leaf, timestamp_from_text};
+use crate::long_way::takes_short_cuts;
 use crate::scalar::{Moment, Text, UNSIGNED, Unscaled, in_range, narrow, parse_uuid, time_of_day};
 use crate::sink::{Readable, Sink};
-use crate::takes_short_cuts;
 
 pub(crate) struct AvroMessage<'a> {
     pub schema: &'a Schema,

@@ -8,7 +8,7 @@ use frazil_schema::{Field, JsonDialect, RecordId, Schema};
 use super::inferred::Expected;
 use super::short_cuts::ShortCut;
 use crate::block::{BLOCK_BYTES, Block, common_prefix};
-use crate::takes_short_cuts;
+use crate::long_way::takes_short_cuts;
 
 #[derive(Debug)]
 pub(crate) struct JsonSchema {

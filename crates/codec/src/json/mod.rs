@@ -33,10 +33,10 @@ use self::tokens::Tokens;
 use crate::connect::{scaled_text, whole_text};
 use crate::fault::{Decoded, FaultKind, deeper, excerpt};
 use crate::leaf::{Leaf, not_a_symbol, timestamp_from_text};
+use crate::long_way::takes_short_cuts;
 use crate::scalar::{Text, UNSIGNED, Unscaled, in_range, narrow, parse_uuid};
 use crate::scratch::Scratch;
 use crate::sink::{Readable, Sink};
-use crate::takes_short_cuts;
 
 /// How Pulsar's Python client begins an object. It alone writes bytes as text and not as base64.
 const PYTHON_OPENING: &[u8] = b"{\n \"";

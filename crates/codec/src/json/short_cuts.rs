@@ -8,8 +8,8 @@ use super::keys::FieldKey;
 use super::tokens::Tokens;
 use crate::fault::{Decoded, Fault, deeper};
 use crate::lenient::LIKELY_MILLIS;
+use crate::long_way::takes_short_cuts;
 use crate::sink::Sink;
-use crate::takes_short_cuts;
 
 #[derive(Debug, Clone, Copy)]
 pub(super) struct ShortCut {

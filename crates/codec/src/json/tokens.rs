@@ -6,8 +6,8 @@ use super::keys::FieldKey;
 use super::number::{Number, short_integer};
 use crate::block::{Block, plain_ascii_prefix, plain_run};
 use crate::fault::{Decoded, Fault, FaultKind, deeper, excerpt};
+use crate::long_way::takes_short_cuts;
 use crate::scalar::Text;
-use crate::takes_short_cuts;
 
 #[derive(Debug, Clone, Copy)]
 pub(super) struct Tokens<'a> {

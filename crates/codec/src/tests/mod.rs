@@ -13,7 +13,6 @@ mod short_cuts;
 mod variant;
 mod writing;
 
-use std::cell::Cell;
 use std::sync::Arc;
 
 use frazil_columns::{
@@ -27,10 +26,6 @@ use frazil_schema::avro::{self as avro_schema, Payload};
 use crate::{Decoder, Format, Origin, Scratch, Setback, Tally, decimal_text, parse_json};
 
 const MAX_ROW_BYTES: usize = 1 << 20;
-
-thread_local! {
-    pub(crate) static GOES_THE_LONG_WAY: Cell<bool> = const { Cell::new(false) };
-}
 
 fn prepared(message: MessageType) -> Format {
     Format::new(message).unwrap()
@@ -113,7 +108,7 @@ impl Bench {
     fn assert_short_cuts_change_nothing(&self, bytes: &[u8]) {
         let [long, short] = [true, false].map(|goes_the_long_way| {
             let (mut batch, mut scratch) = (Batch::new(self.batch.layout().clone()), Scratch::default());
-            GOES_THE_LONG_WAY.set(goes_the_long_way);
+            crate::go_the_long_way(goes_the_long_way);
             let outcome = self.decoder.append(bytes.into(), &[], false, &mut batch, &mut scratch);
             (format!("{outcome:?}"), batch.leaves)
         });

@@ -48,6 +48,11 @@ pub fn load(path: &Path, variables: &[String]) -> Result<Loaded, Error> {
         .map_err(|mistake| usage(format!("{}, line {}: {}", path.display(), mistake.line, mistake.message)))
 }
 
+/// For the fuzzer, which has no file.
+pub fn parse(text: &str, folder: &Path) -> Result<Loaded, String> {
+    from_text(text, &BTreeMap::new(), folder).map_err(|mistake| mistake.message)
+}
+
 fn parse_variable(pair: &str) -> Result<(String, String), String> {
     match pair.split_once('=') {
         Some((TABLE_NAME, _)) => Err(format!("-i cannot set {TABLE_NAME}, which the sink fills in")),

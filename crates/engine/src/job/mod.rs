@@ -31,7 +31,7 @@ use std::time::Duration;
 
 pub use catalog::parse_catalog;
 pub use decoding::{Decoding, PayloadFormat, projection_of};
-pub use file::{Loaded, load};
+pub use file::{Loaded, load, parse};
 pub use frazil_schema::parse_interval;
 pub use kafka::KafkaOptions;
 pub use pulsar::PulsarOptions;

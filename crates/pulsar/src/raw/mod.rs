@@ -21,13 +21,13 @@ pub use admin::{Admin, Answer};
 pub use client::{Client, StoredSchema};
 pub(crate) use consumer::Acknowledgement;
 pub use consumer::{Consumer, Standing, Subscription, unique_name};
-pub use entry::{ChunkJoiner, ChunkState, Damage, Entry, EntryId, Message, Unpacker};
-pub(crate) use entry::{Compressor, Unpacked};
+pub use entry::{ChunkJoiner, ChunkState, Compressor, Damage, Entry, EntryId, Message, Unpacked, Unpacker};
 pub use error::{Error, Refusal};
 pub use flow::ReceiveBudget;
 pub use frazil_security::Secret;
 pub(crate) use producer::{Producer, ProducerIdentity, Reply, Sendable};
 pub use reqwest::Method;
 pub use topic::TopicName;
+pub use wire::entries_of_frames;
 
 pub use crate::security::Plugin;

@@ -5,7 +5,7 @@
 
 mod columns;
 mod history;
-mod records;
+pub(crate) mod records;
 mod snapshot;
 #[cfg(test)]
 mod tests;

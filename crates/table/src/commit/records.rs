@@ -1,11 +1,13 @@
 //! What the main table stores about Frazil's commits. `docs/stored-format.md` describes it.
 
+use std::collections::HashMap;
+
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
 use crate::dead_letters::Replay;
 use crate::stored::Stored;
-use crate::{Advance, ByPartition, Coverage};
+use crate::{Advance, ByPartition, Coverage, Error};
 
 /// The table property. It outlives other engines' compaction and expiry.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -86,4 +88,10 @@ pub(crate) struct CommitRecord {
 impl Stored for CommitRecord {
     const KEY: &str = "frazil.commit";
     const VERSION: u32 = 1;
+}
+
+/// For the fuzzer: what the table's property covers, and what a commit's record adds.
+pub fn stored_positions(records: &HashMap<String, String>) -> Result<(Coverage, ByPartition<Advance>), Error> {
+    let (progress, commit) = (Progress::read(records)?, CommitRecord::read(records)?);
+    Ok((progress.unwrap_or_default().coverage, commit.map(|commit| commit.ranges).unwrap_or_default()))
 }

@@ -165,7 +165,7 @@ impl Coverage {
     }
 
     /// Takes back a commit's advances. A job's declared start stays, as an empty range.
-    pub(crate) fn remove(&mut self, advances: &ByPartition<Advance>) -> Option<()> {
+    pub fn remove(&mut self, advances: &ByPartition<Advance>) -> Option<()> {
         for (key, advance) in advances.iter() {
             let (ranges, from) = (self.get_mut(&key)?, advance.from.cut());
             let index = ranges.iter().position(|range| range.from <= from.at && advance.to.at <= range.to.at)?;

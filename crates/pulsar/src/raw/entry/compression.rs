@@ -7,7 +7,7 @@ use flate2::{Decompress, FlushDecompress};
 use crate::Compression;
 
 #[derive(Default)]
-pub(crate) struct Compressor {
+pub struct Compressor {
     zstd: Option<zstd::bulk::Compressor<'static>>,
 }
 

@@ -11,10 +11,10 @@ use std::fmt;
 
 use bytes::{Buf, Bytes};
 pub use chunks::{ChunkJoiner, ChunkState};
-pub(crate) use compression::Compressor;
+pub use compression::Compressor;
 pub use messages::{Message, Unpacker};
 use prost::Message as _;
-pub(crate) use unpacked::Unpacked;
+pub use unpacked::Unpacked;
 
 use crate::raw::flow::Charge;
 use crate::raw::wire::commands::MessageId;
@@ -93,7 +93,7 @@ pub struct Entry {
 
 impl Entry {
     /// Never fails: an entry that makes no sense is still a place in the log, and is marked as damaged.
-    pub(crate) fn parse(id: EntryId, mut bytes: Bytes) -> Self {
+    pub fn parse(id: EntryId, mut bytes: Bytes) -> Self {
         let memory = bytes.len() + size_of::<Self>() + 64;
         let (mut index, mut damage) = (None, None);
         if bytes.starts_with(BROKER_METADATA_MAGIC) {

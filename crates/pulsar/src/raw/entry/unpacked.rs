@@ -7,7 +7,7 @@ use bytes::Bytes;
 use super::{Damage, Entry, Message, Unpacker};
 
 #[derive(Debug)]
-pub(crate) struct Unpacked {
+pub struct Unpacked {
     /// Decompressed, and no longer charged to its consumer.
     pub entry: Entry,
     slots: Vec<Slot>,

@@ -8,10 +8,12 @@ pub(crate) mod producing;
 use std::io;
 
 use bytes::{BufMut, Bytes};
+use futures::FutureExt;
 use prost::Message;
 use tokio::io::{AsyncRead, AsyncReadExt};
 
 use self::commands::{Command, Envelope};
+use super::Entry;
 
 pub(crate) const CHECKSUM_MAGIC: &[u8] = &[0x0e, 0x01];
 
@@ -76,6 +78,16 @@ pub(crate) async fn read_frame(input: &mut (impl AsyncRead + Unpin), max_size: u
     let mut rest = Bytes::from(frame);
     let command = split_sized(&mut rest).ok_or_else(not_pulsar)?;
     Ok(Frame { command: Envelope::decode(command).map_err(|_| not_pulsar())?.command, rest })
+}
+
+/// For the fuzzer: the entries that a stream of frames delivers, up to the first frame that cannot be read.
+pub fn entries_of_frames(mut stream: &[u8], max_size: usize) -> Vec<Entry> {
+    let frames = std::iter::from_fn(|| read_frame(&mut stream, max_size).now_or_never()?.ok());
+    let entries = frames.filter_map(|frame| match frame.command? {
+        Command::Delivery(delivery) => Some(Entry::parse(delivery.id.into(), frame.rest)),
+        _ => None,
+    });
+    entries.collect()
 }
 
 /// Takes a big-endian size and that many bytes off the front.
