@@ -4,7 +4,7 @@ use base64::Engine;
 use base64::engine::general_purpose::STANDARD as BASE64;
 use frazil_schema::{Decimal, TextForm, Type};
 
-use crate::fault::{Decoded, FaultKind, excerpt};
+use crate::fault::{Decoded, FaultKind, is_not};
 use crate::json::Number;
 use crate::leaf::Leaf;
 use crate::scalar::Unscaled;
@@ -24,7 +24,7 @@ pub(crate) fn scaled_text(scale: i64, unscaled: &[u8]) -> Decoded<String> {
 
 /// What [`scaled_text`] takes.
 pub(crate) fn scaled_parts(text: &str) -> Decoded<(i64, Vec<u8>)> {
-    let invalid = || FaultKind::InvalidValue.because(format_args!("{} is not a number", excerpt(text.as_bytes())));
+    let invalid = || is_not(text, "a number");
     let number = Number::whole(text.as_bytes()).ok_or_else(invalid)?;
     let (digits, exponent) = text.split_once(['e', 'E']).unwrap_or((text, "0"));
     let fraction = digits.split_once('.').map_or(0, |(_, fraction)| fraction.len() as i64);
@@ -39,11 +39,9 @@ pub(crate) fn whole_text(number: Number) -> Decoded<String> {
 
 /// What [`scaled_text`] takes with a scale of minus `zeros`.
 pub(crate) fn rounded_bytes(text: &str, zeros: u16) -> Decoded<Vec<u8>> {
-    let invalid =
-        |what: &str| FaultKind::InvalidValue.because(format_args!("{} is not {what}", excerpt(text.as_bytes())));
-    let whole = whole_text(Number::whole(text.as_bytes()).ok_or_else(|| invalid("a number"))?)?;
+    let whole = whole_text(Number::whole(text.as_bytes()).ok_or_else(|| is_not(text, "a number"))?)?;
     let digits = if whole == "0" { Some("0") } else { whole.strip_suffix(&"0".repeat(zeros.into())) };
-    Ok(scaled_parts(digits.ok_or_else(|| invalid(&format!("a multiple of 1e{zeros}")))?)?.1)
+    Ok(scaled_parts(digits.ok_or_else(|| is_not(text, &format!("a multiple of 1e{zeros}")))?)?.1)
 }
 
 /// JSON text, for a value that others write otherwise.

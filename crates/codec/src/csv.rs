@@ -1,13 +1,13 @@
 //! A message that is one row of CSV, without a header.
 
 use csv_core::ReadFieldResult;
-use frazil_schema::{Schema, Type, present_branches};
+use frazil_schema::{Schema, Type};
 
 use crate::Scratch;
 use crate::fault::{Decoded, Fault, FaultKind};
 use crate::leaf::Leaf;
 use crate::scalar::Text;
-use crate::sink::{Readable, Sink};
+use crate::sink::{Readable, Sink, enter_optional};
 
 pub(crate) fn read<S: Sink>(
     schema: &Schema,
@@ -123,10 +123,3 @@ fn read_cell<S: Sink>(ty: &Type, cell: Option<Cell>, sink: &mut S, at: S::Place)
     }
 }
 
-/// The place for a value that is not null, if the type leaves no other choice.
-pub(crate) fn enter_optional<S: Sink>(ty: &Type, sink: &mut S, at: S::Place) -> S::Place {
-    match ty {
-        Type::Union(members) => present_branches(members).next().map_or(at, |(index, _)| sink.branch(at, index)),
-        _ => at,
-    }
-}

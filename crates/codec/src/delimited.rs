@@ -3,10 +3,9 @@
 
 use frazil_schema::{RecordId, Schema, Type};
 
-use crate::csv::enter_optional;
 use crate::fault::{Decoded, FaultKind};
 use crate::scalar::Text;
-use crate::sink::{Readable, Sink};
+use crate::sink::{Readable, Sink, enter_optional};
 use crate::{Scratch, lenient};
 
 /// The next would be a tab.

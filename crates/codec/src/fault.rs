@@ -56,9 +56,7 @@ impl FaultKind {
             FaultKind::Limit => "limit",
         }
     }
-}
 
-impl FaultKind {
     #[cold]
     pub fn because(self, message: impl fmt::Display) -> Fault {
         Fault(Box::new(Detail { kind: self, message: message.to_string(), path: Vec::new() }))
@@ -126,6 +124,11 @@ pub(crate) fn deeper(depth: usize) -> Decoded<usize> {
 #[cold]
 pub(crate) fn no_short_cut() -> Fault {
     FaultKind::WrongType.because("")
+}
+
+#[cold]
+pub(crate) fn is_not(text: &str, expected: &str) -> Fault {
+    FaultKind::InvalidValue.because(format_args!("{} is not {expected}", excerpt(text.as_bytes())))
 }
 
 /// A sender's text for an error message: quoted, escaped and cut short.

@@ -7,7 +7,7 @@ use base64::engine::general_purpose::STANDARD as BASE64;
 use chrono::{DateTime, FixedOffset, NaiveDate, NaiveDateTime, NaiveTime, Timelike};
 use frazil_schema::{Enum, Schema, TextForm, Type, Value, suggestion};
 
-use crate::fault::{Decoded, Fault, FaultKind, excerpt};
+use crate::fault::{Decoded, Fault, FaultKind, excerpt, is_not};
 use crate::json::Number;
 use crate::scalar::{Moment, NANOS_PER_SECOND, UNSIGNED, Unscaled, in_range, nanos_of_day, parse_uuid};
 use crate::scalar::{iso_date, iso_time, iso_timestamp};
@@ -204,10 +204,6 @@ fn is_exact(text: &str, time: &impl Timelike) -> bool {
     i64::from(time.nanosecond()) < NANOS_PER_SECOND && fraction.skip(9).all(|digit| digit == b'0')
 }
 
-#[cold]
-fn is_not(text: &str, expected: &str) -> Fault {
-    FaultKind::InvalidValue.because(format_args!("{} is not {expected}", excerpt(text.as_bytes())))
-}
 
 #[cold]
 pub(crate) fn not_a_symbol(declared: &Enum, text: &str) -> Fault {

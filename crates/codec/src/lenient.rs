@@ -2,7 +2,7 @@
 
 use frazil_schema::{TimeUnit, Type};
 
-use crate::fault::{Decoded, Fault, FaultKind, excerpt};
+use crate::fault::{Decoded, Fault, is_not};
 use crate::leaf::{Leaf, date_from_text, timestamp_from_text};
 use crate::scalar::Moment;
 
@@ -18,23 +18,20 @@ pub fn check_lenient(ty: &Type, text: &str) -> Result<(), Fault> {
 }
 
 pub(crate) fn parse<'a>(ty: &Type, text: &'a str) -> Decoded<Leaf<'a>> {
-    let is_not =
-        |what: &str| FaultKind::InvalidValue.because(format_args!("{} is not {what}", excerpt(text.as_bytes())));
     match ty {
         Type::Date => {
             let iso = iso_date(text.trim()).filter(|(_, rest)| rest.is_empty());
-            iso.and_then(|(date, _)| date_from_text(&date).ok()).map(Leaf::Date).ok_or_else(|| is_not("a date"))
+            iso.and_then(|(date, _)| date_from_text(&date).ok()).map(Leaf::Date).ok_or_else(|| is_not(text, "a date"))
         }
         Type::Timestamp { zoned, .. } => {
             let moment = match (timestamp(text.trim(), *zoned), text.trim().parse::<i64>()) {
                 (Some(moment), _) => moment,
                 (None, Ok(count)) if UNLIKELY_MILLIS.iter().any(|range| range.contains(&count.unsigned_abs())) => {
-                    return Err(is_not(
-                        "a likely count of milliseconds; for another unit, declare the field as bigint",
+                    return Err(is_not(text, "a likely count of milliseconds; for another unit, declare the field as bigint",
                     ));
                 }
                 (None, Ok(count)) => Moment::from_count(count, TimeUnit::Millis),
-                (None, Err(_)) => return Err(is_not(if *zoned { "a timestamp with a zone" } else { "a timestamp" })),
+                (None, Err(_)) => return Err(is_not(text, if *zoned { "a timestamp with a zone" } else { "a timestamp" })),
             };
             Ok(Leaf::Timestamp(moment, *zoned))
         }

@@ -6,11 +6,10 @@ use frazil_schema::xml::{ATTRIBUTE_MARK, Element, TEXT_FIELD};
 use frazil_schema::{Field, RecordId, Schema, Type};
 
 use crate::Scratch;
-use crate::csv::enter_optional;
 use crate::fault::{Decoded, FaultKind, deeper};
 use crate::leaf::Leaf;
 use crate::scalar::Text;
-use crate::sink::{Readable, Sink};
+use crate::sink::{Readable, Sink, enter_optional};
 
 pub(crate) fn read<S: Sink>(
     schema: &Schema,

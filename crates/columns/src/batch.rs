@@ -96,17 +96,20 @@ impl LeafBuffer {
             0 => levels - from.levels,
             present => self.definitions[from.levels..levels].iter().filter(|level| **level == present).count(),
         };
-        let added_bytes = match leaf.physical.width() {
-            Some(width) => values * width,
-            None => {
-                let added = PlainValues::new(&self.values[from.value_bytes..], Physical::Bytes);
-                added.take(values).map(|value| 4 + value.len()).sum()
-            }
-        };
+        let added_bytes = size_of_values(&self.values[from.value_bytes..], leaf.physical, values);
         self.whole = Extent { rows, levels, value_bytes: from.value_bytes + added_bytes };
         self.values.truncate(self.whole.value_bytes);
         self.definitions.truncate(levels);
         self.repetitions.truncate(levels);
+    }
+}
+
+/// The bytes that the first `count` values take.
+#[inline]
+pub(crate) fn size_of_values(values: &[u8], physical: Physical, count: usize) -> usize {
+    match physical.width() {
+        Some(width) => count * width,
+        None => PlainValues::new(values, physical).take(count).map(|value| 4 + value.len()).sum(),
     }
 }
 

@@ -7,24 +7,28 @@
 mod batch;
 mod evolve;
 mod layout;
+mod newer_types;
 mod overrides;
 mod packed;
+mod primitive;
 mod projection;
 mod shape;
 pub mod variant;
 mod wanted;
-mod wanted_variants;
+
 mod widen;
 
 pub use batch::{Batch, LeafBuffer, PlainValues};
 pub use evolve::{Fitted, Rules, fit, fit_by};
 pub use layout::{Layout, Leaf, Physical};
+pub use newer_types::{NewerTypes, VariantForm};
 pub use overrides::TypeOverrides;
 pub use packed::RowPacker;
+pub use primitive::Primitive;
 pub use projection::Projection;
-pub use shape::{Column, FormerName, Kind, Primitive, SchemaVersion, Shape};
+pub use shape::{Column, FormerName, Kind, SchemaVersion, Shape};
 pub use wanted::{Form, Wanted, WantedRow};
-pub use wanted_variants::{NewerTypes, VariantForm};
+
 
 /// How many columns a table may have, nested ones counted.
 pub const MAX_COLUMNS: usize = 10_000;

@@ -1,6 +1,7 @@
 //! A batch's rows one by one, as bytes that can be sorted and set aside. They mean nothing without the layout.
 
-use crate::{Batch, Physical, PlainValues};
+use crate::Batch;
+use crate::batch::size_of_values;
 
 /// Goes through a batch's rows in order.
 pub struct RowPacker<'a> {
@@ -82,10 +83,3 @@ fn take<'a>(to: &mut Vec<u8>, from: &mut &'a [u8], length: usize) -> Option<&'a 
     from.split_off(..length).inspect(|_| append(to, all, length))
 }
 
-#[inline]
-fn size_of_values(values: &[u8], physical: Physical, count: usize) -> usize {
-    match physical.width() {
-        Some(width) => count * width,
-        None => PlainValues::new(values, physical).take(count).map(|value| 4 + value.len()).sum(),
-    }
-}

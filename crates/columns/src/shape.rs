@@ -1,8 +1,9 @@
 //! A table's columns, with what the table remembers about where they came from.
 
 use std::collections::BTreeMap;
-use std::fmt;
 
+
+use crate::Primitive;
 use crate::variant::Shredding;
 
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
@@ -105,81 +106,3 @@ impl Kind {
     }
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Primitive {
-    Boolean,
-    Int,
-    Long,
-    Float,
-    Double,
-    Decimal { precision: u32, scale: u32 },
-    Date,
-    Time,
-    Timestamp,
-    TimestampTz,
-    TimestampNs,
-    TimestampTzNs,
-    String,
-    Uuid,
-    Fixed(usize),
-    Binary,
-}
-
-impl Primitive {
-    pub fn timestamp(zoned: bool, in_nanos: bool) -> Self {
-        match (zoned, in_nanos) {
-            (false, false) => Primitive::Timestamp,
-            (true, false) => Primitive::TimestampTz,
-            (false, true) => Primitive::TimestampNs,
-            (true, true) => Primitive::TimestampTzNs,
-        }
-    }
-
-    pub fn is_instant(self) -> bool {
-        matches!(self, Primitive::TimestampTz | Primitive::TimestampTzNs)
-    }
-
-    pub fn is_in_nanos(self) -> bool {
-        matches!(self, Primitive::TimestampNs | Primitive::TimestampTzNs)
-    }
-
-    /// Whether the two are the same but for a timestamp's precision. Iceberg cannot change that, so the column's stays.
-    pub fn is_like(self, other: Primitive) -> bool {
-        let coarse = |ty: Primitive| if ty.is_in_nanos() { Primitive::timestamp(ty.is_instant(), false) } else { ty };
-        coarse(self) == coarse(other)
-    }
-
-    /// Whether a column of this type stores every value of `other` exactly, by a promotion that Iceberg allows.
-    pub fn holds(self, other: Primitive) -> bool {
-        match (self, other) {
-            (Primitive::Long, Primitive::Int) | (Primitive::Double, Primitive::Float) => true,
-            (Primitive::Decimal { precision, scale }, Primitive::Decimal { precision: digits, scale: places }) => {
-                scale == places && precision >= digits
-            }
-            _ => self == other,
-        }
-    }
-}
-
-impl fmt::Display for Primitive {
-    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        out.write_str(match self {
-            Primitive::Decimal { precision, scale } => return write!(out, "decimal({precision},{scale})"),
-            Primitive::Fixed(size) => return write!(out, "fixed[{size}]"),
-            Primitive::Boolean => "boolean",
-            Primitive::Int => "int",
-            Primitive::Long => "long",
-            Primitive::Float => "float",
-            Primitive::Double => "double",
-            Primitive::Date => "date",
-            Primitive::Time => "time",
-            Primitive::Timestamp => "timestamp",
-            Primitive::TimestampTz => "timestamptz",
-            Primitive::TimestampNs => "timestamp_ns",
-            Primitive::TimestampTzNs => "timestamptz_ns",
-            Primitive::String => "string",
-            Primitive::Uuid => "uuid",
-            Primitive::Binary => "binary",
-        })
-    }
-}

@@ -1,12 +1,10 @@
 //! The columns that a writer's schema asks for.
 
-use frazil_schema::{Container, Field, MAX_NESTING, RecordId, Schema, TextForm, Type};
+use frazil_schema::{Container, Field, MAX_NESTING, RecordId, Schema, Type, too_deep};
 
-use crate::wanted_variants::Marks;
+use crate::newer_types::Marks;
 use crate::{MAX_COLUMNS, Misfit, NewerTypes, Primitive, VariantForm};
 
-/// The widest decimal that Iceberg has. Wider ones are stored as text.
-const MAX_DECIMAL_DIGITS: u32 = 38;
 
 #[derive(Debug, Clone)]
 pub struct WantedRow {
@@ -89,7 +87,7 @@ impl<'a> Mapper<'a> {
             return Err(Misfit::too_many_columns());
         }
         if depth > MAX_NESTING {
-            return Err(Misfit::new(format!("the schema nests deeper than the limit of {MAX_NESTING} levels")));
+            return Err(Misfit::new(too_deep().to_string()));
         }
         Ok(Wanted {
             name: name.to_owned(),
@@ -163,28 +161,3 @@ impl<'a> Mapper<'a> {
     }
 }
 
-/// None for a type that holds others.
-pub(crate) fn primitive_of(ty: &Type) -> Option<Primitive> {
-    Some(match ty {
-        Type::Boolean => Primitive::Boolean,
-        Type::Byte | Type::Short | Type::Int => Primitive::Int,
-        Type::Long => Primitive::Long,
-        Type::UnsignedLong => Primitive::Decimal { precision: 20, scale: 0 },
-        Type::Float => Primitive::Float,
-        Type::Double => Primitive::Double,
-        Type::String(TextForm::Instant) => Primitive::TimestampTz,
-        Type::Null | Type::String(_) | Type::Enum(_) => Primitive::String,
-        Type::Bytes | Type::Fixed { size: 0, .. } => Primitive::Binary,
-        Type::Fixed { size, .. } => Primitive::Fixed(*size),
-        Type::Uuid { .. } => Primitive::Uuid,
-        Type::Decimal(decimal) if decimal.precision > MAX_DECIMAL_DIGITS => Primitive::String,
-        Type::Decimal(decimal) => Primitive::Decimal { precision: decimal.precision, scale: decimal.scale },
-        Type::Date => Primitive::Date,
-        Type::Time(_) => Primitive::Time,
-        Type::Timestamp { zoned: true, .. } => Primitive::TimestampTz,
-        Type::Timestamp { zoned: false, .. } => Primitive::Timestamp,
-        Type::Any | Type::AnyObject | Type::Record(_) | Type::Union(_) | Type::List(_) | Type::Map { .. } => {
-            return None;
-        }
-    })
-}

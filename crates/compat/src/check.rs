@@ -2,8 +2,9 @@
 
 use std::time::{Duration, Instant};
 
-use crate::definition::Parsed;
-use crate::{Definition, Direction, Finding, Mode, Report};
+use crate::definition::compare;
+use crate::reading::Reading;
+use crate::{Definition, Finding, Mode, Report};
 
 /// An unoptimized build gets as far in the longer time.
 const TIME_FOR_EXAMPLES: Duration = Duration::from_millis(if cfg!(debug_assertions) { 10_000 } else { 500 });
@@ -25,21 +26,6 @@ pub struct Earlier<'a> {
     pub definition: &'a Definition,
 }
 
-/// One reader against one writer.
-#[derive(Debug, Clone, Copy)]
-pub(crate) struct Reading {
-    /// Says which of the two is the new schema, and so what its author can do about a problem.
-    pub direction: Direction,
-    pub strict: bool,
-    /// No example is looked for after this. A verdict never depends on the clock.
-    pub examples_until: Instant,
-}
-
-#[derive(Debug, Default)]
-pub(crate) struct Findings {
-    pub problems: Vec<Finding>,
-    pub warnings: Vec<Finding>,
-}
 
 /// `earlier` is oldest first. A mode that is not transitive is held only to the last.
 pub fn check(earlier: &[Earlier<'_>], new: &Definition, rules: Rules) -> Report {
@@ -81,16 +67,3 @@ fn add(all: &mut Vec<Finding>, finding: Finding) {
     }
 }
 
-pub(crate) fn compare(old: &Definition, new: &Definition, reading: Reading) -> Findings {
-    let (reader, writer) = if reading.direction == Direction::Backward { (new, old) } else { (old, new) };
-    match (&reader.0, &writer.0) {
-        (Parsed::Avro(reader), Parsed::Avro(writer)) => reader.reads(writer, reading),
-        (Parsed::Protobuf(reader), Parsed::Protobuf(writer)) => reader.reads(writer, reading),
-        (Parsed::Json(reader), Parsed::Json(writer)) => reader.reads(writer, reading),
-        _ => {
-            let reason = format!("the format changes from {} to {}", old.format(), new.format());
-            let fix = format!("keep to {}, or use a new subject", old.format());
-            Findings { problems: vec![Finding::new("format-changed", "", reason).fixed_by(fix)], warnings: Vec::new() }
-        }
-    }
-}

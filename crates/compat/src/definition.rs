@@ -1,16 +1,10 @@
-//! A parsed schema of any format.
+//! A parsed schema of any format, and all else that is handed on to one of the formats.
 
-use frazil_schema::pulsar::SchemaInfo;
+use frazil_schema::pulsar::{SchemaInfo, SchemaType};
 
-use crate::{FieldNode, Format, Invalid, Source, avro, json, protobuf};
+use crate::reading::{Findings, Reading};
+use crate::{FieldNode, Finding, Format, Invalid, Scrutiny, Source, avro, json, protobuf};
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Scrutiny {
-    /// Someone offers it now: its names, defaults and keywords must be right.
-    New,
-    /// A broker or another registry has taken it, and messages may depend on it.
-    Stored,
-}
 
 #[derive(Debug)]
 pub struct Definition(pub(crate) Parsed);
@@ -82,6 +76,47 @@ impl Definition {
             Parsed::Avro(schema) => schema.to_pulsar(),
             Parsed::Protobuf(schema) => schema.to_pulsar(message),
             Parsed::Json(schema) => schema.to_pulsar(),
+        }
+    }
+}
+
+pub(crate) fn compare(old: &Definition, new: &Definition, reading: Reading) -> Findings {
+    let (reader, writer) = reading.direction.reader_and_writer(old, new);
+    match (&reader.0, &writer.0) {
+        (Parsed::Avro(reader), Parsed::Avro(writer)) => reader.reads(writer, reading),
+        (Parsed::Protobuf(reader), Parsed::Protobuf(writer)) => reader.reads(writer, reading),
+        (Parsed::Json(reader), Parsed::Json(writer)) => reader.reads(writer, reading),
+        _ => {
+            let reason = format!("the format changes from {} to {}", old.format(), new.format());
+            let fix = format!("keep to {}, or use a new subject", old.format());
+            Findings { problems: vec![Finding::new("format-changed", "", reason).fixed_by(fix)], warnings: Vec::new() }
+        }
+    }
+}
+
+impl Source {
+    /// The names of the imports that the text itself needs, without those that are built in.
+    pub fn needs(format: Format, text: &str) -> Result<Vec<String>, Invalid> {
+        match format {
+            Format::Avro => avro::needs(text),
+            Format::Protobuf => protobuf::needs(text),
+            Format::Json => json::needs(text),
+        }
+    }
+
+    /// The full names of the types that an Avro file defines, by which others may import it.
+    pub fn avro_types(text: &str) -> Result<Vec<String>, Invalid> {
+        avro::defines(text)
+    }
+
+    /// What a client has registered with a broker. None for a type that has no definition of its own.
+    pub fn from_pulsar(info: &SchemaInfo) -> Option<Self> {
+        match info.kind {
+            SchemaType::Avro | SchemaType::Json | SchemaType::Protobuf => {
+                Some(Self::new(Format::Avro, String::from_utf8_lossy(&info.schema)))
+            }
+            SchemaType::ProtobufNative => protobuf::from_pulsar(&info.schema),
+            _ => None,
         }
     }
 }

@@ -31,3 +31,7 @@ impl FieldNode {
         nodes.iter().flat_map(|node| [node].into_iter().chain(Self::flatten(&node.fields))).collect()
     }
 }
+
+pub(crate) fn path_of(parent: &str, name: &str) -> String {
+    if parent.is_empty() { name.to_owned() } else { format!("{parent}.{name}") }
+}

@@ -13,14 +13,15 @@ mod fields;
 mod json;
 mod mode;
 mod protobuf;
+mod reading;
 mod report;
 mod source;
 mod typed_json;
 
 pub use check::{Earlier, Rules, check};
-pub use definition::{Definition, Scrutiny};
+pub use definition::Definition;
 pub use diff::{Change, ChangeKind, Safety, diff};
 pub use fields::FieldNode;
 pub use mode::{Direction, Mode};
 pub use report::{Example, Finding, Report};
-pub use source::{Format, Import, Invalid, Source};
+pub use source::{Format, Import, Invalid, Scrutiny, Source};

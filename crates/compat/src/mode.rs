@@ -110,6 +110,21 @@ impl TryFrom<String> for Mode {
     }
 }
 
+impl Direction {
+    pub(crate) fn reader_and_writer<T>(self, old: T, new: T) -> (T, T) {
+        if self == Self::Backward { (new, old) } else { (old, new) }
+    }
+
+    pub(crate) fn old_and_new<T>(self, reader: T, writer: T) -> (T, T) {
+        if self == Self::Backward { (writer, reader) } else { (reader, writer) }
+    }
+
+    /// What a finding calls the reader and the writer.
+    pub(crate) fn schemas(self) -> (&'static str, &'static str) {
+        self.reader_and_writer("the old schema", "the new schema")
+    }
+}
+
 impl fmt::Display for Direction {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         out.write_str(if *self == Self::Backward { "backward" } else { "forward" })

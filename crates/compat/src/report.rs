@@ -52,6 +52,12 @@ impl Report {
     }
 }
 
+impl Example {
+    pub(crate) fn binary(record: serde_json::Value, bytes: &[u8], outcome: String) -> Self {
+        Self { record, bytes: Some(bytes.iter().map(|byte| format!("{byte:02x}")).collect()), outcome }
+    }
+}
+
 impl Finding {
     /// The check fills in the version and the direction.
     pub fn new(kind: &str, field: impl Into<String>, reason: impl Into<String>) -> Self {

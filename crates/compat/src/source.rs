@@ -2,11 +2,11 @@
 
 use std::fmt;
 
-use frazil_schema::pulsar::{SchemaInfo, SchemaType};
+
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use crate::{avro, json, protobuf};
+
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "lowercase")]
@@ -67,30 +67,14 @@ impl Source {
         Self { format, text: text.into(), imports: Vec::new() }
     }
 
-    /// The names of the imports that the text itself needs, without those that are built in.
-    pub fn needs(format: Format, text: &str) -> Result<Vec<String>, Invalid> {
-        match format {
-            Format::Avro => avro::needs(text),
-            Format::Protobuf => protobuf::needs(text),
-            Format::Json => json::needs(text),
-        }
-    }
+}
 
-    /// The full names of the types that an Avro file defines, by which others may import it.
-    pub fn avro_types(text: &str) -> Result<Vec<String>, Invalid> {
-        avro::defines(text)
-    }
-
-    /// What a client has registered with a broker. None for a type that has no definition of its own.
-    pub fn from_pulsar(info: &SchemaInfo) -> Option<Self> {
-        match info.kind {
-            SchemaType::Avro | SchemaType::Json | SchemaType::Protobuf => {
-                Some(Self::new(Format::Avro, String::from_utf8_lossy(&info.schema)))
-            }
-            SchemaType::ProtobufNative => protobuf::from_pulsar(&info.schema),
-            _ => None,
-        }
-    }
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Scrutiny {
+    /// Someone offers it now: its names, defaults and keywords must be right.
+    New,
+    /// A broker or another registry has taken it, and messages may depend on it.
+    Stored,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, ToSchema, thiserror::Error)]

@@ -3,13 +3,11 @@
 use std::collections::HashMap;
 use std::fmt;
 
-use frazil_schema::MAX_NESTING;
+use frazil_schema::{MAX_JSON_NESTING, too_deep};
 use serde::de::IgnoredAny;
 
 use crate::Invalid;
 
-/// A level of a schema takes up to three of JSON.
-const MAX_DEPTH: usize = 3 * MAX_NESTING + 8;
 
 #[derive(Debug, Clone)]
 pub(crate) struct Json {
@@ -115,9 +113,6 @@ pub(crate) fn invalid_at(text: &str, offset: usize, reason: impl Into<String>) -
     Invalid::new(reason).at(before.matches('\n').count() + 1, column)
 }
 
-pub(crate) fn too_deep() -> String {
-    format!("the schema nests deeper than the limit of {MAX_NESTING} levels")
-}
 
 fn malformed(error: &serde_json::Error) -> String {
     let message = error.to_string();
@@ -175,8 +170,8 @@ impl Tokens<'_> {
 
     fn value(&mut self, depth: usize) -> Result<Json, Invalid> {
         let (first, offset) = (self.peek(), self.offset);
-        if depth > MAX_DEPTH {
-            return Err(invalid_at(self.text, offset, too_deep()));
+        if depth > MAX_JSON_NESTING {
+            return Err(invalid_at(self.text, offset, too_deep().to_string()));
         }
         let value = match first {
             Some(b'"') => Value::Text(self.string()?),

@@ -19,13 +19,14 @@ mod spelling;
 mod unions;
 pub mod value;
 mod variant;
+mod visits;
 pub mod xml;
 
 pub use error::SchemaError;
 pub use message::{ByteOrder, Constraint, JsonDialect, KeyValueEncoding, MessageType, Step, WindowLayout, Wire};
 pub use model::{Decimal, Enum, Field, Record, RecordId, Schema, TextForm, TimeUnit, Type};
 pub use model::{present_branches, short_name};
-pub use nesting::{MAX_NESTING, read_deep_json};
+pub use nesting::{MAX_JSON_NESTING, MAX_NESTING, read_deep_json, too_deep};
 pub use spelling::{nearest, parse_interval, quantity, suggestion};
 pub use unions::{JsonKind, differ_in_avro, differ_in_json, first_clash, plain_width};
 pub use value::{GenericRecord, Value};

@@ -343,7 +343,7 @@ impl Record {
         Self { name: name.into(), fields, ..Self::default() }
     }
 
-    pub fn tuple(members: impl IntoIterator<Item = Type>) -> Self {
+    pub(crate) fn tuple(members: impl IntoIterator<Item = Type>) -> Self {
         let fields = (1..).zip(members).map(|(number, ty)| Field::new(format!("_{number}"), ty)).collect();
         Self { is_tuple: true, ..Self::new("Tuple", fields) }
     }

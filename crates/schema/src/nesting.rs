@@ -1,4 +1,4 @@
-//! The limits on a schema's nesting and parts, and JSON that holds a schema of that depth.
+//! The limit on a schema's nesting, and JSON that holds a schema of that depth.
 
 use serde::de::DeserializeOwned;
 
@@ -7,7 +7,10 @@ use crate::SchemaError;
 /// How deep a schema, a value or a job file may nest.
 pub const MAX_NESTING: usize = 128;
 
-/// A level of a schema takes up to three of JSON, so serde_json's own limit of 128 is replaced by a count of brackets.
+/// A level of a schema takes up to three of JSON.
+pub const MAX_JSON_NESTING: usize = 3 * MAX_NESTING + 8;
+
+/// With a count of brackets in place of serde_json's own limit of 128.
 pub fn read_deep_json<T: DeserializeOwned>(text: &[u8]) -> Result<T, SchemaError> {
     let (mut depth, mut in_string, mut escaped) = (0_usize, false, false);
     for &byte in text {
@@ -19,7 +22,7 @@ pub fn read_deep_json<T: DeserializeOwned>(text: &[u8]) -> Result<T, SchemaError
             b'}' | b']' if !in_string => depth = depth.saturating_sub(1),
             _ => {}
         }
-        if depth > 3 * MAX_NESTING + 8 {
+        if depth > MAX_JSON_NESTING {
             return Err(too_deep());
         }
     }
@@ -30,21 +33,7 @@ pub fn read_deep_json<T: DeserializeOwned>(text: &[u8]) -> Result<T, SchemaError
         .map_err(|error| SchemaError::new(format!("the JSON is malformed: {error}")))
 }
 
-pub(crate) fn too_deep() -> SchemaError {
+pub fn too_deep() -> SchemaError {
     SchemaError::new(format!("the schema nests deeper than the limit of {MAX_NESTING} levels"))
 }
 
-/// Counts the parts of a schema as they are visited. References can make a small document stand for a huge one.
-#[derive(Default)]
-pub(crate) struct Visits(usize);
-
-impl Visits {
-    pub fn count(&mut self) -> Result<(), SchemaError> {
-        const MAX_VISITS: usize = 100_000;
-        self.0 += 1;
-        if self.0 > MAX_VISITS {
-            return Err(SchemaError::new(format!("the schema has more than the limit of {MAX_VISITS} parts")));
-        }
-        Ok(())
-    }
-}

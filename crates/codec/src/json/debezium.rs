@@ -4,9 +4,9 @@
 
 use base64::Engine;
 
+use super::canal::Change;
 use super::members::{find, members, text};
 use super::tokens::Tokens;
-use crate::Change;
 use crate::connect::scaled_text;
 use crate::fault::{Decoded, Fault, FaultKind, excerpt};
 

@@ -9,7 +9,7 @@ mod variant;
 
 pub(crate) use columns::ColumnSink;
 pub(crate) use discard::Discard;
-use frazil_schema::TimeUnit;
+use frazil_schema::{TimeUnit, Type, present_branches};
 pub(crate) use plan::Plan;
 pub use value::parse_json;
 pub(crate) use value::{ValueSink, field_names};
@@ -92,6 +92,14 @@ pub(crate) trait Sink {
 /// A value that a reader is about to read, into whichever sink it is given.
 pub(crate) trait Readable {
     fn read_into<S: Sink>(self, sink: &mut S, at: S::Place) -> Decoded;
+}
+
+/// The place for a value that is not null, if the type leaves no other choice.
+pub(crate) fn enter_optional<S: Sink>(ty: &Type, sink: &mut S, at: S::Place) -> S::Place {
+    match ty {
+        Type::Union(members) => present_branches(members).next().map_or(at, |(index, _)| sink.branch(at, index)),
+        _ => at,
+    }
 }
 
 /// A few bytes can stand for any number of nulls, so a value that is not a row has a limit on its items.

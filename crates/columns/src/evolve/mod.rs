@@ -7,7 +7,6 @@ mod tests;
 use std::collections::HashSet;
 use std::fmt::Display;
 
-use crate::wanted_variants::conversion_advice;
 use crate::{
     Column, Form, FormerName, Kind, Layout, MAX_COLUMNS, Misfit, PRESENT, Primitive, SchemaVersion, Shape, Wanted,
     WantedRow,
@@ -301,5 +300,16 @@ fn form_name(form: &Form) -> String {
         Form::Record(_) | Form::Union(_) => "struct".to_owned(),
         Form::List(_) => "list".to_owned(),
         Form::Map(_) => "map".to_owned(),
+    }
+}
+
+/// What to add to the complaint that a field does not fit its column.
+fn conversion_advice(stored: &Kind, wanted: &Form) -> &'static str {
+    match (stored, wanted) {
+        (Kind::Variant(_), _) => {
+            "; a variant cannot be converted, so give the field a new name, or set variantTypeEnabled if it is off"
+        }
+        (_, Form::Variant(_)) => "; a column cannot be converted to a variant, so give the field a new name",
+        _ => "",
     }
 }

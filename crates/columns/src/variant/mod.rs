@@ -5,7 +5,7 @@ mod shredding;
 mod write;
 
 pub use read::{Members, Names, Value};
-pub(crate) use shredding::promote;
+pub(crate) use shredding::{choices, promote};
 pub use shredding::{NO_ID, Shredded, Shredding, parts};
 pub use write::{Member, close_array, close_object, write_names};
 

@@ -89,7 +89,8 @@ pub(crate) fn promote(
     shredding
 }
 
-fn choices(ty: &Type) -> impl Iterator<Item = &Type> {
+/// A union's branches other than null, or else the type itself.
+pub(crate) fn choices(ty: &Type) -> impl Iterator<Item = &Type> {
     let all = if let Type::Union(branches) = ty { branches.as_slice() } else { std::slice::from_ref(ty) };
     present_branches(all).map(|(_, choice)| choice)
 }

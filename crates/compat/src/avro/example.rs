@@ -62,7 +62,7 @@ impl Trial {
             (Ok(read), Goal::Misreading(_)) => misreading(place, innermost(read), &sampler.placed)?,
             _ => return None,
         };
-        Some(Example { record, bytes: Some(bytes.iter().map(|byte| format!("{byte:02x}")).collect()), outcome })
+        Some(Example::binary(record, &bytes, outcome))
     }
 
     /// The reader's type with only what lies on the way. `place` moves to the end of the way.

@@ -9,13 +9,13 @@ use super::model::{Body, Field, Logical, Primitive, Schema, Shape, Type, clipped
 use super::resolution::{Difference, MAX_STEPS, Resolution};
 use super::sample::Wish;
 use super::tree::Tree;
-use crate::check::{Findings, Reading};
+use crate::reading::{Findings, Reading};
 use crate::typed_json::quoted;
 use crate::{Direction, Finding, Report};
 
 pub(super) fn findings(reader: &Schema, writer: &Schema, reading: Reading) -> Findings {
     let resolution = Resolution::of(reader, writer);
-    let words = Words { reader, writer, is_backward: reading.direction == Direction::Backward };
+    let words = Words { reader, writer, direction: reading.direction };
     let (reader_tree, writer_tree) = (LazyCell::new(|| Tree::of(reader)), LazyCell::new(|| Tree::of(writer)));
     let trial = LazyCell::new(|| Trial::new(reader, writer));
     let (mut found, mut said) = (Findings::default(), HashSet::new());
@@ -29,7 +29,7 @@ pub(super) fn findings(reader: &Schema, writer: &Schema, reading: Reading) -> Fi
         let (mut finding, goal) = words.of(difference, spot.read.is_none());
         // As the new schema calls it, if it has it.
         finding.field = match (spot.read, spot.written) {
-            (_, Some((record, field))) if !words.is_backward => writer_tree.path_of(record, &field.name),
+            (_, Some((record, field))) if !words.is_backward() => writer_tree.path_of(record, &field.name),
             (Some((record, field)), _) => reader_tree.path_of(record, &field.name),
             _ => String::new(),
         };
@@ -48,7 +48,7 @@ pub(super) fn findings(reader: &Schema, writer: &Schema, reading: Reading) -> Fi
 struct Words<'a> {
     reader: &'a Schema,
     writer: &'a Schema,
-    is_backward: bool,
+    direction: Direction,
 }
 
 fn finding(kind: &str, reason: String, fix: String) -> Finding {
@@ -60,30 +60,26 @@ fn name(text: &str) -> String {
 }
 
 impl Words<'_> {
-    fn old_and_new<T>(&self, read: T, written: T) -> (T, T) {
-        if self.is_backward { (written, read) } else { (read, written) }
-    }
-
-    fn reader_and_writer(&self) -> (&'static str, &'static str) {
-        if self.is_backward { ("the new schema", "the old schema") } else { ("the old schema", "the new schema") }
-    }
+    fn is_backward(&self) -> bool {
+self.direction == Direction::Backward
+}
 
     fn of<'d>(&self, difference: &Difference<'d>, is_root: bool) -> (Finding, Goal<'d>) {
-        let (reader, writer) = self.reader_and_writer();
+        let (reader, writer) = self.direction.schemas();
         let failure = Goal::Failure(Wish::Any);
         match *difference {
             Difference::Unreadable { read, written, branch } => {
                 (self.unreadable(read, written, branch, is_root), Goal::Failure(Wish::Large))
             }
             Difference::Renamed { read, written } => {
-                let (old, new) = self.old_and_new(read, written);
+                let (old, new) = self.direction.old_and_new(read, written);
                 let (kind, old_name, new_name) = (old.kind(), name(old.short_name()), name(new.short_name()));
                 let reason = format!(
                     "{writer} writes the {kind} {}, which {reader} knows only as {}",
                     name(written.short_name()),
                     name(read.short_name())
                 );
-                let fix = if self.is_backward {
+                let fix = if self.is_backward() {
                     format!("keep the name {old_name}, or add \"aliases\": [{}] to {new_name}", quoted(&old.name))
                 } else {
                     format!("keep the name {old_name}; an alias helps only the readers that have it")
@@ -94,21 +90,21 @@ impl Words<'_> {
                 let reason = format!("{writer} writes {written} bytes, and {reader} reads exactly {read}");
                 let fix = format!(
                     "keep the size {}, and use a new field for the other size",
-                    self.old_and_new(read, written).0
+                    self.direction.old_and_new(read, written).0
                 );
                 (finding("fixed-size", reason, fix), failure)
             }
             Difference::Symbols { ref missing, default } => self.symbols(missing, default),
             Difference::NoDefault { field, former } => (self.no_default(field, former), failure),
             Difference::Unlinked { read, written } => {
-                let (old, new) = self.old_and_new(read, written);
+                let (old, new) = self.direction.old_and_new(read, written);
                 let reason = format!(
                     "{} seems to be renamed to {}, and a reader that knows only one of the names takes its default in \
                      place of the written value",
                     name(&old.name),
                     name(&new.name)
                 );
-                let fix = if self.is_backward {
+                let fix = if self.is_backward() {
                     format!("if it is the same field, give it \"aliases\": [{}]", quoted(&name(&old.name)))
                 } else {
                     format!("write {} as well, until every reader knows the new name", name(&old.name))
@@ -121,13 +117,13 @@ impl Words<'_> {
                     "two fields of {reader} claim {field} of {writer} by name or alias, and only one can have it"
                 );
                 let fix =
-                    if self.is_backward { format!("remove the alias {field}") } else { "keep both fields".to_owned() };
+                    if self.is_backward() { format!("remove the alias {field}") } else { "keep both fields".to_owned() };
                 (finding("alias-clash", reason, fix), failure)
             }
             Difference::Promoted { read, written } => self.promoted(read, written),
             Difference::Logical { read, written } => self.logical(read, written),
             Difference::VariantMark { is_read } => {
-                let change = if is_read == self.is_backward { "added" } else { "removed" };
+                let change = if is_read == self.is_backward() { "added" } else { "removed" };
                 let reason = format!("the variant mark is {change}, which changes the type of its column in a table");
                 (
                     finding("variant-mark", reason, "leave the mark as it was, and use a new field".to_owned()),
@@ -138,7 +134,7 @@ impl Words<'_> {
     }
 
     fn unreadable(&self, read: &Type, written: &Type, branch: &Type, is_root: bool) -> Finding {
-        let (reader, writer) = self.reader_and_writer();
+        let (reader, writer) = self.direction.schemas();
         let (wanted, value) = (self.reader.describe(read), self.writer.describe(branch));
         let verb = if written.branches().len() > 1 { "can write" } else { "writes" };
         let reason = format!("{writer} {verb} {value}, which {reader} cannot read as {wanted}");
@@ -152,7 +148,7 @@ impl Words<'_> {
             [one, other] => one.is_null() || other.is_null(),
             _ => false,
         };
-        let fix = match self.is_backward {
+        let fix = match self.is_backward() {
             true if branch.is_null() => "keep null in the type".to_owned(),
             true if is_sole => elsewhere(&self.writer.describe(written), &format!("the {wanted}")),
             true if branch.id().is_some() => {
@@ -182,7 +178,7 @@ impl Words<'_> {
 
     fn symbols<'d>(&self, missing: &[&'d str], default: Option<&str>) -> (Finding, Goal<'d>) {
         const LISTED: usize = 5;
-        let (reader, writer) = self.reader_and_writer();
+        let (reader, writer) = self.direction.schemas();
         let mut listed = missing.iter().take(LISTED).map(|symbol| name(symbol)).collect::<Vec<_>>().join(", ");
         if missing.len() > LISTED {
             listed += &format!(" and {} more", missing.len() - LISTED);
@@ -191,7 +187,7 @@ impl Words<'_> {
         let wish = missing.first().map_or(Wish::Any, |symbol| Wish::Symbol(symbol));
         let Some(default) = default else {
             let reason = format!("{writer} can write {symbols}, which the enum of {reader} lacks");
-            let fix = if self.is_backward {
+            let fix = if self.is_backward() {
                 format!("keep {symbols}, or give the enum a \"default\"")
             } else {
                 format!(
@@ -201,7 +197,7 @@ impl Words<'_> {
             return (finding("missing-symbol", reason, fix), Goal::Failure(wish));
         };
         let reason = format!("{reader} lacks {symbols}, and reads its default {} instead", name(default));
-        let fix = if self.is_backward {
+        let fix = if self.is_backward() {
             format!("keep {symbols}")
         } else {
             format!("update the readers before anyone writes {listed}")
@@ -210,9 +206,9 @@ impl Words<'_> {
     }
 
     fn no_default(&self, field: &Field, former: Option<&Field>) -> Finding {
-        let (reader, writer) = self.reader_and_writer();
+        let (reader, writer) = self.direction.schemas();
         let reason = format!("{writer} does not write this field, and {reader} has no default for it");
-        let fix = match (self.is_backward, former.map(|former| name(&former.name))) {
+        let fix = match (self.is_backward(), former.map(|former| name(&former.name))) {
             (true, Some(former)) => {
                 format!(
                     "if it used to be {former}, give it \"aliases\": [{}]; otherwise {}",
@@ -259,7 +255,7 @@ impl Words<'_> {
     }
 
     fn promoted(&self, read: Primitive, written: Primitive) -> (Finding, Goal<'static>) {
-        let (old, new) = self.old_and_new(read.name(), written.name());
+        let (old, new) = self.direction.old_and_new(read.name(), written.name());
         let (kind, effect, wish) = match read {
             Primitive::String => {
                 ("bytes-as-text", "bytes that are not UTF-8 cannot be read as a string", Wish::NotText)
@@ -276,7 +272,7 @@ impl Words<'_> {
 
     fn logical(&self, read: Option<&Logical>, written: Option<&Logical>) -> (Finding, Goal<'static>) {
         use Logical::Decimal;
-        let (old, new) = self.old_and_new(read, written);
+        let (old, new) = self.direction.old_and_new(read, written);
         let (kind, reason, wish) = match (old, new) {
             (Some(Decimal { scale: old, .. }), Some(Decimal { scale: new, .. })) if old != new => {
                 let reason =

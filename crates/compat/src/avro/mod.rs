@@ -18,7 +18,7 @@ pub(crate) use model::Schema;
 pub(crate) use survey::{defines, needs};
 
 use self::print::{Layout, print};
-use crate::check::{Findings, Reading};
+use crate::reading::{Findings, Reading};
 use crate::{FieldNode, Invalid, Scrutiny, Source};
 
 impl Schema {

@@ -2,12 +2,12 @@
 
 use std::collections::{HashMap, HashSet};
 
-use frazil_schema::{MAX_NESTING, nearest, short_name};
+use frazil_schema::{MAX_NESTING, nearest, short_name, too_deep};
 
 use super::defaults::{Defaults, MAX_STEPS};
 use super::model::{Attributes, Body, Field, Named, Primitive, Schema, Shape, Type, clipped, namespace_of, qualify};
 use super::survey::{MAX_NAME_BYTES, Survey, full_name, outline};
-use crate::typed_json::{Json, Value, invalid_at, too_deep};
+use crate::typed_json::{Json, Value, invalid_at};
 use crate::{Import, Invalid, Scrutiny, Source};
 
 /// Every node of the field tree holds its whole path.
@@ -84,7 +84,7 @@ impl<'a> Parser<'a> {
 
     fn ty(&mut self, json: &'a Json, at: Place<'a, '_>) -> Result<Type, Invalid> {
         if at.depth > MAX_NESTING {
-            return Err(self.invalid(at.import, json, too_deep()));
+            return Err(self.invalid(at.import, json, too_deep().to_string()));
         }
         match &json.value {
             Value::Text(name) => self.reference(name, json, at).map(Type::plain),

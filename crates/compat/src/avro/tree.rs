@@ -5,6 +5,7 @@ use std::fmt::{self, Write};
 
 use super::model::{Body, Logical, Schema, Shape, Type, clipped};
 use crate::FieldNode;
+use crate::fields::path_of;
 use crate::typed_json::Json;
 
 /// A type is described at every use, so the words for it are bounded.
@@ -24,7 +25,7 @@ impl Tree {
     }
 
     pub fn path_of(&self, record: usize, field: &str) -> String {
-        joined(self.homes[record].as_deref().unwrap_or_default(), field)
+        path_of(self.homes[record].as_deref().unwrap_or_default(), field)
     }
 
     fn inside(&mut self, schema: &Schema, ty: &Type, path: &str) -> Vec<FieldNode> {
@@ -34,7 +35,7 @@ impl Tree {
             Shape::Named(id) if self.homes[*id].is_none() => {
                 self.homes[*id] = Some(path.to_owned());
                 let nodes = schema.named[*id].fields().iter().map(|field| {
-                    let path = joined(path, &field.name);
+                    let path = path_of(path, &field.name);
                     FieldNode {
                         name: field.name.clone(),
                         ty: schema.describe(&field.ty) + if field.attributes.is_variant { " (variant)" } else { "" },
@@ -65,7 +66,7 @@ impl Tree {
             let short = frazil_schema::short_name(full);
             let name = if names.insert(short) { short.to_owned() } else { full.replace('.', "_") };
             let name = clipped(&name, MAX_DESCRIPTION_BYTES / 2);
-            let path = joined(path, &name);
+            let path = path_of(path, &name);
             // What a type says of itself is given once, like its fields.
             let first = named.filter(|_| branch.id().is_some_and(|id| self.homes[id].is_none()));
             let aliases = first.iter().flat_map(|named| &named.aliases);
@@ -93,9 +94,6 @@ fn holds_record(schema: &Schema, ty: &Type) -> bool {
     }
 }
 
-fn joined(path: &str, name: &str) -> String {
-    if path.is_empty() { name.to_owned() } else { format!("{path}.{name}") }
-}
 
 /// Refuses whatever comes after its bound.
 struct Bounded(String);

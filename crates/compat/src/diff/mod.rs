@@ -11,7 +11,8 @@ use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use self::pairing::{Pair, pair_fields};
-use crate::check::{Reading, compare};
+use crate::definition::compare;
+use crate::reading::Reading;
 use crate::{Definition, Direction, FieldNode, Mode, Rules};
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, ToSchema)]

@@ -5,6 +5,7 @@ use serde_json::Value;
 use super::kinds::Kinds;
 use super::outline::{Members, Outline, Shape};
 use crate::FieldNode;
+use crate::fields::path_of;
 
 /// References can repeat a long name or description at countless places.
 const MAX_TREE_BYTES: usize = 16 << 20;
@@ -14,9 +15,6 @@ pub(super) fn tree(outline: &Outline) -> Vec<FieldNode> {
     Lister { outline, is_listed: vec![false; outline.records.len()], bytes: 0 }.inside(&outline.root, "")
 }
 
-pub(super) fn path_of(parent: &str, name: &str) -> String {
-    if parent.is_empty() { name.to_owned() } else { format!("{parent}.{name}") }
-}
 
 struct Lister<'o, 'a> {
     outline: &'o Outline<'a>,

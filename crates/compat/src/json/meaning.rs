@@ -2,9 +2,10 @@
 
 use std::collections::{HashMap, HashSet};
 
-use super::fields::{excerpt, path_of};
+use super::fields::excerpt;
 use super::outline::{Members, Outline, Shape};
 use crate::Finding;
+use crate::fields::path_of;
 
 const MAX_WARNINGS: usize = 20;
 /// Of pairs of shapes, and of the bytes in their notes by the hundred.

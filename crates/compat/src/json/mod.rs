@@ -17,7 +17,7 @@ mod reads;
 mod scrutiny;
 #[cfg(test)]
 mod tests;
-pub(crate) mod text;
+mod text;
 mod witness;
 mod wording;
 
@@ -26,7 +26,7 @@ use frazil_schema::pulsar::{SchemaInfo, SchemaType};
 use serde_json::Value;
 
 use self::outline::Outline;
-use crate::check::{Findings, Reading};
+use crate::reading::{Findings, Reading};
 use crate::{FieldNode, Invalid, Scrutiny, Source};
 
 #[derive(Debug)]

@@ -68,7 +68,7 @@ impl Bound<'_> {
         }
     }
 
-    pub fn last_integer(self) -> Option<i128> {
+    fn last_integer(self) -> Option<i128> {
         let (near, inwards) = (float(self.limit), if self.is_upper() { -1 } else { 1 });
         match whole(self.limit) {
             Some(whole) => Some(whole + if self.is_exclusive() { inwards } else { 0 }),

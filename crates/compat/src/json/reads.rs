@@ -9,15 +9,16 @@ use serde_json::Value;
 
 use super::compare::{self, MAX_DEPTH, MAX_STEPS, Overrun};
 use super::confirm::Validators;
-use super::fields::{self, path_of};
+use super::fields;
 use super::gap::{Cause, Gap, Severity, Step};
 use super::graph::Graph;
 use super::judge::Judge;
 use super::outline::Outline;
 use super::witness::Search;
 use super::{meaning, wording};
-use crate::check::{Findings, Reading};
-use crate::{Direction, FieldNode, Finding};
+use crate::fields::path_of;
+use crate::reading::{Findings, Reading};
+use crate::{FieldNode, Finding};
 
 /// For the search in one gap, and in all the doubtful ones together.
 const STEPS_FOR_A_DOCUMENT: usize = 250_000;
@@ -28,7 +29,7 @@ pub(super) fn findings<'a>(reader: &'a Value, writer: &'a Value, reading: Readin
     if reader == writer {
         return findings;
     }
-    let (old, new) = if reading.direction == Direction::Backward { (writer, reader) } else { (reader, writer) };
+    let (old, new) = reading.direction.old_and_new(reader, writer);
     let (graph, [reading_root, writing_root]) = Graph::of_two(reader, writer);
     let judge = Judge::new(graph);
     let mut gaps = match compare::gaps(&judge, reading_root, writing_root, reading.strict) {

@@ -1,6 +1,6 @@
 //! What a new schema is held to: its draft's meta-schema.
 
-use frazil_schema::json_schema::Draft;
+use frazil_schema::json_schema::{Draft, TYPES};
 use jsonschema::ValidationError;
 use jsonschema::error::ValidationErrorKind;
 use serde_json::{Map, Value, json};
@@ -10,7 +10,6 @@ use super::graph::Graph;
 use super::text;
 use crate::Invalid;
 
-const TYPES: [&str; 7] = ["null", "boolean", "integer", "number", "string", "array", "object"];
 
 pub(super) fn examine(text: &str, root: &Value) -> Result<(), Invalid> {
     if is_avro(root) {

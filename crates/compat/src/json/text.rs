@@ -5,7 +5,7 @@ use serde_json::Value;
 use crate::Invalid;
 use crate::typed_json::{Json, invalid_at};
 
-pub(crate) fn read(text: &str) -> Result<Value, Invalid> {
+pub(super) fn read(text: &str) -> Result<Value, Invalid> {
     frazil_schema::read_deep_json(text.as_bytes()).map_err(|error| {
         let message = error.to_string();
         let located = message.rsplit_once(" at line ").and_then(|(reason, place)| {
@@ -19,7 +19,7 @@ pub(crate) fn read(text: &str) -> Result<Value, Invalid> {
 }
 
 /// Gives a complaint the line and column of `part`, which lies within `root`, which was read from `text`.
-pub(crate) fn locate(invalid: Invalid, text: &str, root: &Value, part: &Value) -> Invalid {
+pub(super) fn locate(invalid: Invalid, text: &str, root: &Value, part: &Value) -> Invalid {
     let Some(offset) = Json::parse(text).ok().and_then(|typed| find(&typed, root, part)) else { return invalid };
     let Invalid { line, column, .. } = invalid_at(text, offset, "");
     Invalid { line, column, ..invalid }
@@ -34,7 +34,7 @@ fn find(typed: &Json, value: &Value, part: &Value) -> Option<usize> {
 }
 
 /// Without white space, and with strings escaped in one way. `text` must have passed [`read`].
-pub(crate) fn compact(text: &str, sorts_keys: bool) -> String {
+pub(super) fn compact(text: &str, sorts_keys: bool) -> String {
     let Ok(mut typed) = Json::parse(text) else { return text.to_owned() };
     if sorts_keys {
         typed.sort_keys();

@@ -32,8 +32,7 @@ fn stated((keyword, value): &(String, Value)) -> String {
 
 pub(super) fn problem(gap: &Gap, field: String, direction: Direction) -> Finding {
     let is_backward = direction == Direction::Backward;
-    let (new, old) = ("the new schema", "the old schema");
-    let (reader, writer) = if is_backward { (new, old) } else { (old, new) };
+    let (reader, writer) = direction.schemas();
     let fix = |backward: &str, forward: &str| (if is_backward { backward } else { forward }).to_owned();
     let (kind, reason, fix) = match &gap.origin.cause {
         Cause::Type { taken: Kinds::NONE, .. } => (

@@ -48,8 +48,7 @@ impl Site {
             }
             let bytes = record.encode_to_vec();
             let outcome = self.outcome(probe, &written, &bytes)?;
-            let bytes = Some(bytes.iter().map(|byte| format!("{byte:02x}")).collect());
-            Some(Example { record: to_json(&record), bytes, outcome })
+            Some(Example::binary(to_json(&record), &bytes, outcome))
         })
     }
 

@@ -20,7 +20,7 @@ use frazil_schema::pulsar::SchemaInfo;
 pub(crate) use pulsar::from_pulsar;
 
 use self::print::{Layout, print};
-use crate::check::{Findings, Reading};
+use crate::reading::{Findings, Reading};
 use crate::{FieldNode, Import, Invalid, Scrutiny, Source};
 
 /// A schema has no file name of its own. This is the one that Confluent's clients see.

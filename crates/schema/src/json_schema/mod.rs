@@ -7,12 +7,13 @@ mod resolve;
 use std::collections::HashMap;
 use std::sync::Arc;
 
-pub use dialect::Draft;
+pub use dialect::{Draft, TYPES};
 pub use link::{check_references, link, needs};
 pub use resolve::{LinkError, join};
 use serde_json::Value;
 
-use crate::nesting::{Visits, too_deep};
+use crate::nesting::too_deep;
+use crate::visits::Visits;
 use crate::unions::{differ_in_json, first_clash};
 use crate::{Constraint, Field, JsonDialect, MAX_NESTING, MessageType, Record, RecordId, Schema, SchemaError};
 use crate::{TimeUnit, Type, VariantMark, Wire, connect, read_deep_json, variant};
@@ -151,10 +152,7 @@ impl<'a> Parser<'a> {
                 (_, Some(values)) if json.get("patternProperties").is_none() => Type::map_of(self.parse(values, name)?),
                 _ => Type::AnyObject,
             },
-            _ => {
-                let kinds = ["null", "boolean", "integer", "number", "string", "array", "object"];
-                return Err(SchemaError::new(format!("there is no type {kind:?}{}", crate::suggestion(kind, kinds))));
-            }
+            _ => return Err(SchemaError::new(format!("there is no type {kind:?}{}", crate::suggestion(kind, TYPES)))),
         })
     }
 

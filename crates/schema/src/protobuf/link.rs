@@ -15,7 +15,7 @@ const MAX_PUBLIC_ROUTES: usize = 10_000;
 const MAX_EXTENSIONS: usize = 1000;
 
 /// A file by its name, as `.proto` text or its descriptor in base64. None if there is no such file.
-pub type Open<'a> = &'a dyn Fn(&str) -> Result<Option<String>, SchemaError>;
+type Open<'a> = &'a dyn Fn(&str) -> Result<Option<String>, SchemaError>;
 
 #[derive(Debug, Clone)]
 pub struct Compiled {

@@ -5,7 +5,8 @@ use std::sync::Arc;
 
 use super::{Element, local_name};
 use crate::avro::MAX_DECIMAL_DIGITS;
-use crate::nesting::{Visits, too_deep};
+use crate::nesting::too_deep;
+use crate::visits::Visits;
 use crate::xml::{ATTRIBUTE_MARK, TEXT_FIELD};
 use crate::{Decimal, Enum, Field, MAX_NESTING, MessageType, Record, RecordId, Schema, SchemaError, TextForm};
 use crate::{TimeUnit, Type, Wire, suggestion};

@@ -8,7 +8,8 @@ use std::time::{Duration, Instant};
 
 use serde_json::{Value, json};
 
-use crate::check::{Findings, Reading, compare};
+use crate::definition::compare;
+use crate::reading::{Findings, Reading};
 use crate::{Definition, Direction, Earlier, Format, Mode, Report, Rules, Scrutiny, Source, check};
 
 pub(crate) fn parsed(schema: impl ToString) -> Definition {

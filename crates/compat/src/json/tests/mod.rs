@@ -11,7 +11,7 @@ use jsonschema::Validator;
 use serde_json::{Value, json};
 
 use super::Schema;
-use crate::check::{Findings, Reading};
+use crate::reading::{Findings, Reading};
 use crate::{Direction, Format, Scrutiny, Source};
 
 const DRAFT_2020: &str = "https://json-schema.org/draft/2020-12/schema";

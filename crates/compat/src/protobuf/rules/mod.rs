@@ -14,11 +14,9 @@ use prost_reflect::{FieldDescriptor, FileDescriptor, MessageDescriptor};
 use super::example::{Probe, Site};
 use super::names::{declared_messages, local_name, standalone_messages};
 use super::tree::Tree;
-use crate::check::{Findings, Reading};
-use crate::{Direction, Finding};
+use crate::reading::{Findings, Reading};
+use crate::{Direction, Finding, Report};
 
-/// Of problems, and of warnings. A report shows no more.
-const MAX_EXAMPLES: usize = 20;
 /// How many messages an example is wrapped in, on the way up to a root.
 const MAX_ROUTE: usize = 8;
 
@@ -100,13 +98,13 @@ impl Walk {
     }
 
     fn old_and_new<'a, T>(&self, sides: &'a Sides<T>) -> (&'a T, &'a T) {
-        if self.is_backward() { (&sides.writer, &sides.reader) } else { (&sides.reader, &sides.writer) }
+        self.reading.direction.old_and_new(&sides.reader, &sides.writer)
     }
 
     /// What a reason calls the two.
     fn schemas(&self) -> Sides<&'static str> {
-        let (reader, writer) = ("the new schema", "the old schema");
-        if self.is_backward() { Sides { reader, writer } } else { Sides { reader: writer, writer: reader } }
+        let (reader, writer) = self.reading.direction.schemas();
+Sides { reader, writer }
     }
 
     /// In the tree of the schema that the field is from.
@@ -121,12 +119,12 @@ impl Walk {
     }
 
     fn problem(&mut self, finding: Finding, probe: Option<Probe>) {
-        let finding = self.shown(finding, probe.filter(|_| self.findings.problems.len() < MAX_EXAMPLES));
+        let finding = self.shown(finding, probe.filter(|_| self.findings.problems.len() < Report::MAX_FINDINGS));
         self.findings.problems.push(finding);
     }
 
     fn warning(&mut self, finding: Finding, probe: Option<Probe>) {
-        let finding = self.shown(finding, probe.filter(|_| self.findings.warnings.len() < MAX_EXAMPLES));
+        let finding = self.shown(finding, probe.filter(|_| self.findings.warnings.len() < Report::MAX_FINDINGS));
         self.findings.warnings.push(finding);
     }
 

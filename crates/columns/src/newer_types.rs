@@ -1,10 +1,10 @@
 //! Which types become variant columns and nanosecond timestamps. Both need Iceberg's format version 3.
 
-use frazil_schema::{Container, Schema, TimeUnit, Type, VariantMark, present_branches};
+use frazil_schema::{Container, Schema, TimeUnit, Type, VariantMark};
 
-use crate::variant::{Shredding, promote};
-use crate::wanted::primitive_of;
-use crate::{Form, Kind, Misfit, Primitive};
+use crate::variant::{Shredding, choices, promote};
+use crate::primitive::primitive_of;
+use crate::{Form, Misfit, Primitive};
 
 /// More would make a file's footer larger than its rows.
 const MAX_PROMOTED_FIELDS: usize = 256;
@@ -57,8 +57,7 @@ impl NewerTypes {
 
     /// None unless the type is marked as a variant. A mark on one branch of a union holds for all of it.
     pub(crate) fn marked(self, schema: &Schema, ty: &Type, marks: &Marks) -> Result<Option<Form>, Misfit> {
-        let choices = if let Type::Union(branches) = ty { branches.as_slice() } else { std::slice::from_ref(ty) };
-        let on_records = present_branches(choices).filter_map(|(_, choice)| match choice {
+        let on_records = choices(ty).filter_map(|choice| match choice {
             Type::Record(id) => schema.record(*id).variant.as_ref(),
             _ => None,
         });
@@ -77,13 +76,3 @@ impl NewerTypes {
     }
 }
 
-/// What to add to the complaint that a field does not fit its column.
-pub(crate) fn conversion_advice(stored: &Kind, wanted: &Form) -> &'static str {
-    match (stored, wanted) {
-        (Kind::Variant(_), _) => {
-            "; a variant cannot be converted, so give the field a new name, or set variantTypeEnabled if it is off"
-        }
-        (_, Form::Variant(_)) => "; a column cannot be converted to a variant, so give the field a new name",
-        _ => "",
-    }
-}
