@@ -122,4 +122,3 @@ fn read_cell<S: Sink>(ty: &Type, cell: Option<Cell>, sink: &mut S, at: S::Place)
         None => Err(FaultKind::MissingField.because("the row ends before this column")),
     }
 }
-

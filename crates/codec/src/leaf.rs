@@ -204,7 +204,6 @@ fn is_exact(text: &str, time: &impl Timelike) -> bool {
     i64::from(time.nanosecond()) < NANOS_PER_SECOND && fraction.skip(9).all(|digit| digit == b'0')
 }
 
-
 #[cold]
 pub(crate) fn not_a_symbol(declared: &Enum, text: &str) -> Fault {
     let name = if declared.name == "enum" { "the enum" } else { &declared.name };

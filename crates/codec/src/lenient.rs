@@ -27,11 +27,15 @@ pub(crate) fn parse<'a>(ty: &Type, text: &'a str) -> Decoded<Leaf<'a>> {
             let moment = match (timestamp(text.trim(), *zoned), text.trim().parse::<i64>()) {
                 (Some(moment), _) => moment,
                 (None, Ok(count)) if UNLIKELY_MILLIS.iter().any(|range| range.contains(&count.unsigned_abs())) => {
-                    return Err(is_not(text, "a likely count of milliseconds; for another unit, declare the field as bigint",
+                    return Err(is_not(
+                        text,
+                        "a likely count of milliseconds; for another unit, declare the field as bigint",
                     ));
                 }
                 (None, Ok(count)) => Moment::from_count(count, TimeUnit::Millis),
-                (None, Err(_)) => return Err(is_not(text, if *zoned { "a timestamp with a zone" } else { "a timestamp" })),
+                (None, Err(_)) => {
+                    return Err(is_not(text, if *zoned { "a timestamp with a zone" } else { "a timestamp" }));
+                }
             };
             Ok(Leaf::Timestamp(moment, *zoned))
         }

@@ -114,9 +114,13 @@ impl Resolver {
     fn record(&self, values: Vec<Value>, written: RecordId, wanted: RecordId) -> Decoded<Value> {
         let written = &self.writer.schema().record(written).fields;
         let mut values: Vec<_> = values.into_iter().map(Some).collect();
+        // Most fields keep their order, so the search goes on from the last one found.
+        let mut next = 0;
         let resolve = |(field, default): (&Field, &Option<Value>)| {
             let mut names = [&field.name].into_iter().chain(&field.aliases);
-            let index = names.find_map(|name| written.iter().position(|known| known.name == *name));
+            let index =
+                names.find_map(|name| (next..written.len()).chain(0..next).find(|at| written[*at].name == *name));
+            next = index.map_or(next, |index| index + 1);
             let value = match index.and_then(|index| Some((values[index].take()?, &written[index].ty))) {
                 Some((value, written)) => self.value(value, written, &field.ty),
                 None => default.clone().ok_or_else(|| {

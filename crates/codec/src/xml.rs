@@ -27,11 +27,20 @@ struct Reader<'a> {
     scratch: &'a mut Scratch,
 }
 
-struct NestedRecord<'r, 'a>(&'r mut Reader<'a>, RecordId, &'r Element, usize);
+struct Nested<'r, 'a>(&'r mut Reader<'a>, &'r Type, &'r Element, usize);
 
-impl Readable for NestedRecord<'_, '_> {
+impl Readable for Nested<'_, '_> {
     fn read_into<S: Sink>(self, sink: &mut S, at: S::Place) -> Decoded {
-        self.0.record(self.1, self.2, sink, at, self.3)
+        self.0.value(self.1, self.2, sink, at, self.3)
+    }
+}
+
+/// With the type of its items, and their elements.
+struct NestedList<'r, 'a, I>(&'r mut Reader<'a>, &'r Type, I, usize);
+
+impl<'e, I: Iterator<Item = &'e Element>> Readable for NestedList<'_, '_, I> {
+    fn read_into<S: Sink>(self, sink: &mut S, at: S::Place) -> Decoded {
+        self.0.list(self.1, self.2, sink, at, self.3)
     }
 }
 
@@ -47,7 +56,9 @@ impl Reader<'_> {
             Type::Union(_) => {
                 Err(FaultKind::WrongType.because("XML does not say which of a union's types a value has"))
             }
-            Type::Record(id) if sink.takes_whole(at) => sink.whole(at, NestedRecord(self, *id, element, depth)),
+            Type::Record(_) | Type::Map { .. } if sink.takes_whole(at) => {
+                sink.whole(at, Nested(self, ty, element, depth))
+            }
             Type::Record(id) => self.record(*id, element, sink, at, depth),
             Type::List(_) | Type::Map { .. } if !element.text.trim().is_empty() => {
                 Err(FaultKind::WrongType.because("expected elements, found text"))
@@ -80,6 +91,9 @@ impl Reader<'_> {
         at: S::Place,
         depth: usize,
     ) -> Decoded {
+        if sink.takes_whole(at) {
+            return sink.whole(at, NestedList(self, ty, items, depth));
+        }
         let mut list = sink.begin_list(at);
         for (index, item) in items.enumerate() {
             let place = sink.item(&mut list)?;

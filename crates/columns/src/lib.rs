@@ -29,7 +29,6 @@ pub use projection::Projection;
 pub use shape::{Column, FormerName, Kind, SchemaVersion, Shape};
 pub use wanted::{Form, Wanted, WantedRow};
 
-
 /// How many columns a table may have, nested ones counted.
 pub const MAX_COLUMNS: usize = 10_000;
 

@@ -2,8 +2,8 @@
 
 use frazil_schema::{Container, Schema, TimeUnit, Type, VariantMark};
 
-use crate::variant::{Shredding, choices, promote};
 use crate::primitive::primitive_of;
+use crate::variant::{Shredding, choices, promote};
 use crate::{Form, Misfit, Primitive};
 
 /// More would make a file's footer larger than its rows.
@@ -75,4 +75,3 @@ impl NewerTypes {
         Ok(Some(Form::Variant(Box::new(VariantForm { ty: ty.clone(), shredding }))))
     }
 }
-

@@ -82,4 +82,3 @@ fn take<'a>(to: &mut Vec<u8>, from: &mut &'a [u8], length: usize) -> Option<&'a 
     let all = *from;
     from.split_off(..length).inspect(|_| append(to, all, length))
 }
-

@@ -2,7 +2,6 @@
 
 use std::collections::BTreeMap;
 
-
 use crate::Primitive;
 use crate::variant::Shredding;
 
@@ -105,4 +104,3 @@ impl Kind {
         }
     }
 }
-

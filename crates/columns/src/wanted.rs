@@ -5,6 +5,8 @@ use frazil_schema::{Container, Field, MAX_NESTING, RecordId, Schema, Type, too_d
 use crate::newer_types::Marks;
 use crate::{MAX_COLUMNS, Misfit, NewerTypes, Primitive, VariantForm};
 
+/// Each column has a copy of its path and its doc, however short the schema that repeats them.
+const MAX_TEXT_MIB: usize = 64;
 
 #[derive(Debug, Clone)]
 pub struct WantedRow {
@@ -71,13 +73,33 @@ struct Mapper<'a> {
     schema: &'a Schema,
     enclosing: Vec<RecordId>,
     columns: usize,
+    /// Of the path of the column at hand.
+    path_bytes: usize,
+    /// Of all paths and docs so far.
+    text_bytes: usize,
     newer: NewerTypes,
     marks: Marks<'a>,
 }
 
 impl<'a> Mapper<'a> {
     fn new(schema: &'a Schema, newer: NewerTypes) -> Self {
-        Self { schema, enclosing: Vec::new(), columns: 0, newer, marks: Marks::of(&schema.variants) }
+        Self {
+            schema,
+            enclosing: Vec::new(),
+            columns: 0,
+            path_bytes: 0,
+            text_bytes: 0,
+            newer,
+            marks: Marks::of(&schema.variants),
+        }
+    }
+
+    fn count_text(&mut self, bytes: usize) -> Result<(), Misfit> {
+        self.text_bytes += bytes;
+        if self.text_bytes > MAX_TEXT_MIB << 20 {
+            return Err(Misfit::new(format!("the columns' paths and docs would pass the limit of {MAX_TEXT_MIB} MiB")));
+        }
+        Ok(())
     }
 
     fn wanted(&mut self, name: &str, index: usize, ty: &Type, depth: usize) -> Result<Wanted, Misfit> {
@@ -89,11 +111,15 @@ impl<'a> Mapper<'a> {
         if depth > MAX_NESTING {
             return Err(Misfit::new(too_deep().to_string()));
         }
+        self.path_bytes += name.len() + 1;
+        self.count_text(self.path_bytes)?;
+        let form = self.form(ty, depth)?;
+        self.path_bytes -= name.len() + 1;
         Ok(Wanted {
             name: name.to_owned(),
             index,
             nullable: ty.is_nullable(),
-            form: self.form(ty, depth)?,
+            form,
             column_id: 0,
             has_default: false,
             doc: None,
@@ -137,6 +163,8 @@ impl<'a> Mapper<'a> {
     }
 
     fn field(&mut self, index: usize, field: &'a Field, depth: usize) -> Result<Wanted, Misfit> {
+        let former_paths: usize = field.aliases.iter().map(|alias| self.path_bytes + alias.len()).sum();
+        self.count_text(former_paths + field.doc.as_ref().map_or(0, String::len))?;
         self.marks = Marks::of(&field.variants);
         Ok(Wanted {
             has_default: field.default.is_some(),
@@ -160,4 +188,3 @@ impl<'a> Mapper<'a> {
         Ok(Form::Union(present.into_iter().map(branch).collect::<Result<_, _>>()?))
     }
 }
-

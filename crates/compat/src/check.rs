@@ -26,7 +26,6 @@ pub struct Earlier<'a> {
     pub definition: &'a Definition,
 }
 
-
 /// `earlier` is oldest first. A mode that is not transitive is held only to the last.
 pub fn check(earlier: &[Earlier<'_>], new: &Definition, rules: Rules) -> Report {
     let mut report = Report::passed(rules.mode);
@@ -66,4 +65,3 @@ fn add(all: &mut Vec<Finding>, finding: Finding) {
         _ => {}
     }
 }
-

@@ -5,7 +5,6 @@ use frazil_schema::pulsar::{SchemaInfo, SchemaType};
 use crate::reading::{Findings, Reading};
 use crate::{FieldNode, Finding, Format, Invalid, Scrutiny, Source, avro, json, protobuf};
 
-
 #[derive(Debug)]
 pub struct Definition(pub(crate) Parsed);
 

@@ -2,11 +2,8 @@
 
 use std::fmt;
 
-
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
-
-
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "lowercase")]
@@ -66,7 +63,6 @@ impl Source {
     pub fn new(format: Format, text: impl Into<String>) -> Self {
         Self { format, text: text.into(), imports: Vec::new() }
     }
-
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]

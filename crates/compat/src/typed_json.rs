@@ -8,7 +8,6 @@ use serde::de::IgnoredAny;
 
 use crate::Invalid;
 
-
 #[derive(Debug, Clone)]
 pub(crate) struct Json {
     /// In bytes, from the start of its text.
@@ -112,7 +111,6 @@ pub(crate) fn invalid_at(text: &str, offset: usize, reason: impl Into<String>) -
     let column = before.chars().rev().take_while(|letter| *letter != '\n').count() + 1;
     Invalid::new(reason).at(before.matches('\n').count() + 1, column)
 }
-
 
 fn malformed(error: &serde_json::Error) -> String {
     let message = error.to_string();

@@ -1,6 +1,6 @@
 //! Schemas that are kept in files, and found by name.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 use std::sync::Arc;
 
 use serde_json::Value;
@@ -120,13 +120,13 @@ fn csv_columns(text: &str, name: &str) -> Result<MessageType, SchemaError> {
     });
     let mut columns: Vec<_> = columns.map(|column| column.trim().trim_matches('"').trim()).collect();
     columns.truncate(columns.iter().rposition(|column| !column.is_empty()).map_or(0, |last| last + 1));
-    let mut fields = Vec::<Field>::new();
+    let (mut fields, mut names) = (Vec::new(), HashSet::new());
     for column in columns {
         let (column, ty) = match column.split_once(':') {
             Some((column, ty)) => (column.trim(), language::cell_type(ty).map_err(|error| error.within(column))?),
             None => (column, Type::TEXT),
         };
-        if column.is_empty() || fields.iter().any(|field| field.name == column) {
+        if column.is_empty() || !names.insert(column) {
             return Err(SchemaError::new(format!("the column name {column:?} is empty or used twice")));
         }
         fields.push(Field::new(column, ty));

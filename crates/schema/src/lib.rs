@@ -25,7 +25,7 @@ pub mod xml;
 pub use error::SchemaError;
 pub use message::{ByteOrder, Constraint, JsonDialect, KeyValueEncoding, MessageType, Step, WindowLayout, Wire};
 pub use model::{Decimal, Enum, Field, Record, RecordId, Schema, TextForm, TimeUnit, Type};
-pub use model::{present_branches, short_name};
+pub use model::{MAX_NAME_BYTES, present_branches, short_name};
 pub use nesting::{MAX_JSON_NESTING, MAX_NESTING, read_deep_json, too_deep};
 pub use spelling::{nearest, parse_interval, quantity, suggestion};
 pub use unions::{JsonKind, differ_in_avro, differ_in_json, first_clash, plain_width};

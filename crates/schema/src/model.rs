@@ -3,7 +3,10 @@
 use std::collections::HashSet;
 use std::sync::Arc;
 
-use crate::VariantMark;
+use crate::{SchemaError, VariantMark};
+
+/// A namespace or package is written once, and stands in every name under it.
+pub const MAX_NAME_BYTES: usize = 1024;
 
 /// A writer's schema. Records are held in a table, so that a type can refer to itself.
 #[derive(Debug, Clone)]
@@ -107,6 +110,13 @@ impl Schema {
             Type::Record(id) => &self.record(*id).name,
         }
     }
+}
+
+pub(crate) fn check_length(full_name: String) -> Result<String, SchemaError> {
+    if full_name.len() > MAX_NAME_BYTES {
+        return Err(SchemaError::new(format!("a full name is longer than the limit of {MAX_NAME_BYTES} bytes")));
+    }
+    Ok(full_name)
 }
 
 /// Without its namespace or package.

@@ -36,4 +36,3 @@ pub fn read_deep_json<T: DeserializeOwned>(text: &[u8]) -> Result<T, SchemaError
 pub fn too_deep() -> SchemaError {
     SchemaError::new(format!("the schema nests deeper than the limit of {MAX_NESTING} levels"))
 }
-

@@ -1,5 +1,7 @@
 //! Whether an encoding can tell a union's members apart.
 
+use std::collections::HashSet;
+
 use crate::{Decimal, Record, Schema, TextForm, TimeUnit, Type};
 
 /// What JSON's own syntax says of a value.
@@ -86,8 +88,14 @@ pub fn differ_in_json(schema: &Schema, first: &Type, second: &Type) -> bool {
 }
 
 fn needs_a_field_beyond(record: &Record, other: &Record) -> bool {
-    let mut needed = record.fields.iter().filter(|field| record.is_tuple || !field.ty.is_nullable());
-    needed.any(|field| field.default.is_none() && other.fields.iter().all(|known| known.name != field.name))
+    const COMPARED_IN_PAIRS: usize = 16;
+    let needed = record.fields.iter().filter(|field| record.is_tuple || !field.ty.is_nullable());
+    let mut needed = needed.filter(|field| field.default.is_none()).map(|field| &field.name);
+    if other.fields.len() <= COMPARED_IN_PAIRS {
+        return needed.any(|name| other.fields.iter().all(|known| known.name != *name));
+    }
+    let known: HashSet<_> = other.fields.iter().map(|known| &known.name).collect();
+    needed.any(|name| !known.contains(name))
 }
 
 /// The indexes of the first two members, null aside, that do not `differ`.
@@ -101,4 +109,18 @@ pub fn first_clash(
         let mut before = present().take_while(|(earlier, _)| *earlier < later);
         before.find(|(_, first)| !differ(schema, first, second)).map(|(earlier, _)| (earlier, later))
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn wide_records_differ_by_their_last_field() {
+        let mut schema = Schema::of(Type::Null);
+        let [short, same, long] = [50_000, 50_000, 50_001]
+            .map(|count| Type::Record(schema.add_record(Record::tuple(vec![Type::Int; count]))));
+        assert!(!differ_in_json(&schema, &short, &same));
+        assert!(differ_in_json(&schema, &short, &long));
+    }
 }

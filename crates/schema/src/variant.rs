@@ -4,6 +4,9 @@ use std::collections::HashSet;
 
 use serde_json::{Value, json};
 
+use crate::SchemaError;
+use crate::visits::{BYTES_FOR_A_LOOK, Visits};
+
 const LOGICAL_TYPE: &str = "logicalType";
 const VARIANT: &str = "variant";
 const PROMOTED: &str = "variant-metadata-fields";
@@ -59,24 +62,33 @@ fn names(listed: Option<&Value>) -> Vec<String> {
 }
 
 /// The marks on a field or type, and inside its lists, maps and unions. `inner` gives what lies one step further in.
-fn find<'a>(start: &'a Value, inner: impl Fn(&'a Value) -> Vec<(Option<Container>, &'a Value)>) -> Vec<VariantMark> {
-    let (mut found, mut visited) = (Vec::<VariantMark>::new(), HashSet::new());
+fn find<'a>(
+    start: &'a Value,
+    visits: &mut Visits,
+    inner: impl Fn(&'a Value) -> Vec<(Option<Container>, &'a Value)>,
+) -> Result<Vec<VariantMark>, SchemaError> {
+    let (mut found, mut visited) = (Vec::new(), HashSet::new());
     let mut waiting = vec![(Vec::new(), start)];
     while let Some((path, json)) = waiting.pop() {
         if !visited.insert(std::ptr::from_ref(json)) {
             continue;
         }
-        found.extend(VariantMark::on(|name| json.get(name)).map(|mark| VariantMark { path: path.clone(), ..mark }));
-        waiting.extend(inner(json).into_iter().map(|(step, json)| (path.iter().copied().chain(step).collect(), json)));
+        if let Some(mut mark) = VariantMark::on(|name| json.get(name)) {
+            if path.is_empty() && mark.promoted.is_empty() {
+                mark.promoted = names(start.get(PROMOTED));
+            }
+            visits.count_bytes(mark.promoted.iter().map(|name| BYTES_FOR_A_LOOK + name.len()).sum())?;
+            found.push(VariantMark { path: path.clone(), ..mark });
+        }
+        let next = inner(json);
+        visits.count_bytes(next.len() * (BYTES_FOR_A_LOOK + path.len()))?;
+        waiting.extend(next.into_iter().map(|(step, json)| (path.iter().copied().chain(step).collect(), json)));
     }
-    for mark in found.iter_mut().filter(|mark| mark.path.is_empty() && mark.promoted.is_empty()) {
-        mark.promoted = names(start.get(PROMOTED));
-    }
-    found
+    Ok(found)
 }
 
-pub(crate) fn in_avro(field_or_type: &Value) -> Vec<VariantMark> {
-    find(field_or_type, |json| match (json, json.get("type")) {
+pub(crate) fn in_avro(field_or_type: &Value, visits: &mut Visits) -> Result<Vec<VariantMark>, SchemaError> {
+    find(field_or_type, visits, |json| match (json, json.get("type")) {
         (Value::Array(branches), _) => branches.iter().map(|branch| (None, branch)).collect(),
         (_, Some(kind)) if kind == "array" => vec![(Some(Container::List), &json["items"])],
         (_, Some(kind)) if kind == "map" => vec![(Some(Container::Map), &json["values"])],
@@ -84,8 +96,12 @@ pub(crate) fn in_avro(field_or_type: &Value) -> Vec<VariantMark> {
     })
 }
 
-pub(crate) fn in_json_schema<'a>(schema: &'a Value, document: &'a Value) -> Vec<VariantMark> {
-    find(schema, |json| {
+pub(crate) fn in_json_schema<'a>(
+    schema: &'a Value,
+    document: &'a Value,
+    visits: &mut Visits,
+) -> Result<Vec<VariantMark>, SchemaError> {
+    find(schema, visits, |json| {
         let target = json.get("$ref").and_then(|place| document.pointer(place.as_str()?.strip_prefix('#')?));
         let members = ["oneOf", "anyOf", "allOf"].into_iter().filter_map(|keyword| json.get(keyword)?.as_array());
         let contents = [(Container::List, "items"), (Container::Map, "additionalProperties")];
@@ -151,6 +167,13 @@ mod tests {
     fn json_schema_marks_are_followed_through_references_that_loop() {
         let marked = json!({"description": "logicalType: variant"});
         let document = json!({"oneOf": [{"items": {"$ref": "#"}}, {"additionalProperties": marked}]});
-        assert_eq!(summary(&in_json_schema(&document, &document)), "[Map][]");
+        assert_eq!(summary(&in_json_schema(&document, &document, &mut Visits::default()).unwrap()), "[Map][]");
+    }
+
+    #[test]
+    fn names_that_many_marks_share_are_counted_for_each() {
+        let branches = vec![json!({"type": "int", LOGICAL_TYPE: VARIANT}); 100];
+        let field = json!({"type": branches, PROMOTED: ["n".repeat(1 << 20)]});
+        assert!(in_avro(&field, &mut Visits::default()).unwrap_err().to_string().ends_with("limit of 64 MiB"));
     }
 }

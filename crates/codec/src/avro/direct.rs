@@ -3,7 +3,7 @@
 //! Serde pulls where the reader pushes, so this walks records, lists and maps itself. Every other type goes through
 //! the reader. What it does not expect is a fault, after which the caller takes the long way and gets the real one.
 
-use frazil_schema::{Field, Type};
+use frazil_schema::{Field, TextForm, Type};
 use serde::de::value::StrDeserializer;
 use serde::de::{self, DeserializeOwned, DeserializeSeed, Visitor};
 
@@ -100,8 +100,8 @@ impl<'de> de::Deserializer<'de> for Next<'_, '_> {
         deserialize_f32() { Type::Float => visitor.visit_f32(f32::from_le_bytes(this.state.reader.input.array()?)), }
         deserialize_f64() { Type::Double => visitor.visit_f64(f64::from_le_bytes(this.state.reader.input.array()?)), }
         deserialize_bool() { Type::Boolean => visitor.visit_bool(this.state.reader.boolean()?), }
-        deserialize_str() { Type::String(_) => visitor.visit_str(this.text()?), }
-        deserialize_string() { Type::String(_) => visitor.visit_str(this.text()?), }
+        deserialize_str() { Type::String(TextForm::Plain | TextForm::Number) => visitor.visit_str(this.text()?), }
+        deserialize_string() { Type::String(TextForm::Plain | TextForm::Number) => visitor.visit_str(this.text()?), }
         deserialize_enum(name: &'static str, variants: Names) {
             Type::Enum(declared) => visitor.visit_enum(StrDeserializer::new(this.state.reader.symbol(declared)?)),
         }

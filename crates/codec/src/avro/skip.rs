@@ -1,6 +1,8 @@
 //! Moving past a value that is left out, without looking into it.
 
-use frazil_schema::{Decimal, TextForm, Type};
+use std::collections::BTreeSet;
+
+use frazil_schema::{Decimal, RecordId, TextForm, Type};
 
 use super::{Reader, no_such_branch};
 use crate::fault::{Decoded, deeper};
@@ -34,14 +36,27 @@ impl Reader<'_> {
                 let branch = usize::try_from(index).ok().and_then(|index| branches.get(index));
                 return self.skip(branch.ok_or_else(|| no_such_branch(index))?, depth);
             }
-            Type::Record(id) => {
-                let depth = deeper(depth)?;
-                return self.schema.record(*id).fields.iter().try_for_each(|field| self.skip(&field.ty, depth));
-            }
+            Type::Record(id) => return self.skip_record(*id, &mut BTreeSet::new(), depth),
             Type::List(element) => return self.skip_items(false, element, deeper(depth)?),
             Type::Map { value, .. } => return self.skip_items(true, value, deeper(depth)?),
         };
         self.input.take(size as u64).map(drop)
+    }
+
+    /// Records that take no bytes can double at every level, so those that were found `empty` are not entered again.
+    fn skip_record(&mut self, id: RecordId, empty: &mut BTreeSet<usize>, depth: usize) -> Decoded {
+        let (depth, before) = (deeper(depth)?, self.input.rest.len());
+        for field in &self.schema.record(id).fields {
+            match &field.ty {
+                Type::Record(inner) if empty.contains(&inner.index()) => {}
+                Type::Record(inner) => self.skip_record(*inner, empty, depth)?,
+                other => self.skip(other, depth)?,
+            }
+        }
+        if self.input.rest.len() == before {
+            empty.insert(id.index());
+        }
+        Ok(())
     }
 
     fn skip_items(&mut self, has_keys: bool, ty: &Type, depth: usize) -> Decoded {

@@ -2,6 +2,8 @@
 //!
 //! A message is one event as Canal writes it, or a list of events as Pulsar's Canal connector wraps them.
 
+use foldhash::{HashMap, HashSet};
+
 use super::members::{Members, find, items, members, text};
 use crate::fault::{Decoded, Fault, FaultKind, excerpt};
 
@@ -65,19 +67,18 @@ fn add_event(event: &Members, is_flat: bool, changes: &mut Vec<Change>) -> Decod
 
 /// `old` has only the columns that changed.
 fn before<'a>(after: &Members<'a>, old: Members<'a>) -> Members<'a> {
-    let mut row = after.clone();
-    for (name, value) in old {
-        match row.iter_mut().find(|(known, _)| *known == name) {
-            Some(column) => column.1 = value,
-            None => row.push((name, value)),
-        }
-    }
+    let mut changed: HashMap<&str, &'a [u8]> = old.iter().map(|(name, value)| (name.as_str(), *value)).collect();
+    let mut row: Members =
+        after.iter().map(|(name, value)| (name.clone(), changed.remove(name.as_str()).unwrap_or(value))).collect();
+    row.extend(old.iter().filter_map(|(name, _)| Some((name.clone(), changed.remove(name.as_str())?))));
     row
 }
 
 /// The connector lists all rows' columns in one go. A new row begins where their indexes start again.
 fn flat_rows(list: &[u8]) -> Decoded<Vec<Members<'_>>> {
     let (mut rows, mut last_index) = (Vec::<Members>::new(), None);
+    // Those of the last row.
+    let mut names = HashSet::default();
     for column in items(list)? {
         let column = members(column)?;
         let unnamed = || FaultKind::MissingField.because("a column needs this field").in_field("columnName");
@@ -87,8 +88,11 @@ fn flat_rows(list: &[u8]) -> Decoded<Vec<Members<'_>>> {
         let starts_again = index.is_some() && index <= std::mem::replace(&mut last_index, index);
         let cell = (name, find(&column, "columnValue").unwrap_or(b"null"));
         match rows.last_mut() {
-            Some(row) if !starts_again && row.iter().all(|(known, _)| *known != cell.0) => row.push(cell),
-            _ => rows.push(vec![cell]),
+            Some(row) if !starts_again && names.insert(cell.0.clone()) => row.push(cell),
+            _ => {
+                names = HashSet::from_iter([cell.0.clone()]);
+                rows.push(vec![cell]);
+            }
         }
     }
     Ok(rows)

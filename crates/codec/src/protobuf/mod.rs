@@ -80,7 +80,7 @@ impl Reader<'_> {
                 continue;
             };
             let field = &wire.fields[index];
-            if (field.oneof.is_some() && self.has_oneof(wire, field, seen)) || !self.scratch.mark(seen, index) {
+            if field.oneof.is_some_and(|oneof| self.has_oneof(wire, oneof, seen)) || !self.scratch.mark(seen, index) {
                 return Err(comes_again());
             }
             missing -= 1;
@@ -108,11 +108,8 @@ impl Reader<'_> {
         sink.end_record(at)
     }
 
-    fn has_oneof(&self, wire: &MessageWire, member: &FieldWire, seen: Seen) -> bool {
-        wire.fields
-            .iter()
-            .enumerate()
-            .any(|(index, other)| other.oneof == member.oneof && self.scratch.has(seen, index))
+    fn has_oneof(&self, wire: &MessageWire, oneof: i32, seen: Seen) -> bool {
+        wire.members_of(oneof).any(|index| self.scratch.has(seen, index))
     }
 
     #[inline(always)]

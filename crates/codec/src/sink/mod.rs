@@ -102,11 +102,12 @@ pub(crate) fn enter_optional<S: Sink>(ty: &Type, sink: &mut S, at: S::Place) -> 
     }
 }
 
-/// A few bytes can stand for any number of nulls, so a value that is not a row has a limit on its items.
+/// A few bytes can stand for any number of nulls or empty records, so a value that is not a row has a limit on its
+/// items. A record's fields count among them.
 #[inline]
-fn count_item(items: &mut usize) -> Decoded {
+fn count_items(items: &mut usize, more: usize) -> Decoded {
     const MAX_ITEMS: usize = 1 << 24;
-    *items += 1;
+    *items += more;
     if *items > MAX_ITEMS {
         return Err(FaultKind::Limit.because(format_args!("the value has more than the limit of {MAX_ITEMS} items")));
     }

@@ -6,7 +6,7 @@ use chrono::{DateTime, NaiveDate};
 use frazil_schema::value::FieldName;
 use frazil_schema::{GenericRecord, Schema, Type, Value, present_branches};
 
-use super::{Readable, Sink, count_item};
+use super::{Readable, Sink, count_items};
 use crate::fault::{Decoded, Fault};
 use crate::json::AnyJson;
 use crate::leaf::beyond_the_calendar;
@@ -187,6 +187,7 @@ impl<'a> Sink for ValueSink<'a> {
 
     fn end_record(&mut self, at: Place) -> Decoded {
         let values = self.slots.split_off(self.open_records.pop().unwrap_or(self.slots.len()));
+        count_items(&mut self.items, values.len())?;
         let value = match at.ty.present() {
             Type::Record(id) if !self.schema.record(*id).is_tuple => {
                 Value::Record(GenericRecord::from_parts(self.names[id.index()].clone(), values))
@@ -214,7 +215,7 @@ impl<'a> Sink for ValueSink<'a> {
 
     #[inline]
     fn item(&mut self, list: &mut Items<'a>) -> Decoded<Place<'a>> {
-        count_item(&mut self.items)?;
+        count_items(&mut self.items, 1)?;
         Ok(self.new_place(match list.at.ty.present() {
             Type::List(element) => element,
             Type::Map { key, .. } => key,

@@ -119,3 +119,14 @@ fn resolving_is_left_out_only_where_serde_would_do_the_same() {
     assert!(!is_needless(&[("a", json!(["int", "string"]))], json!({"name": "a", "type": ["string", "int"]})));
     assert!(!is_needless(&[("a", symbols(json!(["A", "B"])))], json!({"name": "a", "type": symbols(json!(["A"]))})));
 }
+
+#[test]
+fn text_that_travels_as_a_number_is_not_taken_for_its_bytes() {
+    use frazil_schema::{MessageType, Schema, TextForm, Type};
+
+    let format = super::prepared(MessageType::avro(Schema::of(Type::String(TextForm::Rounded { zeros: 2 }))));
+    let mut payload = Vec::new();
+    write_directly(&Fit::new(format.schema(), Origin::Program), "4900", &mut payload).unwrap();
+    assert_eq!(payload, [2, 49]);
+    assert_eq!(format.read_directly::<String>(&payload).as_deref(), Some("4900"));
+}

@@ -104,3 +104,24 @@ fn a_field_that_is_left_out_is_not_decoded_and_a_new_name_does_not_bring_it_back
     // The text is not UTF-8, and the list has 2^61 items.
     assert_eq!(bench.row(hex("02ff0e80808080808080804000")), json!({"id": 7}));
 }
+
+#[test]
+fn a_record_that_doubles_at_every_level_and_takes_no_bytes_comes_to_an_end() {
+    let mut doubling = json!({"type": "record", "name": "L0", "fields": []});
+    for level in 1..60 {
+        let fields = json!([{"name": "a", "type": doubling}, {"name": "b", "type": format!("L{}", level - 1)}]);
+        doubling = json!({"type": "record", "name": format!("L{level}"), "fields": fields});
+    }
+    doubling["logicalType"] = "variant".into();
+    let format = avro_format(&avro::record(&[("left_out", doubling), ("id", json!("long"))]));
+    let (payload, mut scratch) = (&[2_u8][..], Scratch::default());
+    let fault = format.check(payload.into(), &mut scratch).unwrap_err();
+    assert_eq!(fault.message(), "the value has more than the limit of 16777216 items");
+
+    let mut row = WantedRow::with_types(format.schema(), NewerTypes { variants: true, nanoseconds: false }).unwrap();
+    row.fields.remove(0);
+    let fitted = fit(&Shape::default(), &row, &SchemaVersion { subject: String::new(), number: 0 }).unwrap();
+    let decoder = Decoder::new(format, &fitted.shape, &fitted.row, MAX_ROW_BYTES);
+    let batch = Batch::new(Arc::new(Layout::new(fitted.shape).unwrap()));
+    assert_eq!(Bench { decoder, batch, scratch }.row(payload), json!({"id": 1}));
+}

@@ -116,3 +116,14 @@ fn a_canal_event_is_its_changes_in_either_wrapping() {
     );
     assert!(changes(&json!({"type": "UPSERT", "data": data})).unwrap_err().contains("is not INSERT"));
 }
+
+#[test]
+fn a_canal_row_may_be_very_wide() {
+    let row = |value: u8| (0..30_000).map(move |index| (format!("c{index}"), json!(value)));
+    let flat =
+        |value| row(value).map(|(name, value)| json!({"columnName": name, "columnValue": value})).collect::<Value>();
+    let events = json!([{"type": "UPDATE", "data": flat(2), "old": flat(1)}]);
+    let changes = canal_changes(json!({"message": events.to_string()}).to_string().as_bytes()).unwrap();
+    let rows = changes.iter().map(|change| serde_json::from_slice::<Value>(&change.row).unwrap());
+    assert!(rows.eq([1, 2].map(|value| row(value).collect::<Value>())));
+}

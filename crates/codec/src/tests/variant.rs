@@ -205,3 +205,12 @@ fn inferred_json_fills_variants_while_the_table_grows() {
         batch = bench.batch;
     }
 }
+
+#[test]
+fn a_map_or_a_list_in_xml_may_be_a_variant() {
+    let map = marked(json!({"type": "map", "values": "long"}), &[]);
+    let list = marked(json!({"type": "array", "items": "long"}), &[]);
+    let files = [("R.avsc", record("R", json!({"m": map, "l": list})).to_string())];
+    let row = bench_for(declared("xml:[avro:R]", &files)).row("<a><item><m><k>1</k></m><l>2</l><l>3</l></item></a>");
+    assert_eq!(row, json!({"value": [{"m": {"k": 1}, "l": [2, 3]}]}));
+}

@@ -3,7 +3,7 @@
 //! Scalars other than the plainest go through the writer. What it does not expect is a fault, after which the caller
 //! takes the long way and gets the real one.
 
-use frazil_schema::{Field, Type, Value};
+use frazil_schema::{Field, TextForm, Type, Value};
 use serde::Serialize;
 use serde::ser::{self, Impossible};
 
@@ -124,7 +124,7 @@ impl<'r, 'a> ser::Serializer for Place<'r, 'a> {
     #[inline]
     fn serialize_str(mut self, value: &str) -> Decoded {
         match self.present() {
-            Type::String(_) => sized(value.as_bytes(), self.state.out),
+            Type::String(TextForm::Plain | TextForm::Number) => sized(value.as_bytes(), self.state.out),
             Type::Enum(declared) => zigzag(declared.number_of(value).ok_or_else(no_short_cut)?.into(), self.state.out),
             _ => return self.generic(value),
         }

@@ -1,5 +1,7 @@
 //! Protobuf's wire format, as its own encoders write it: by field number, packed, and without implicit zeros.
 
+use std::collections::BTreeMap;
+
 use frazil_schema::protobuf::{Encoding, FieldWire, FreeForm, Presence, ProtobufSchema};
 use frazil_schema::{RecordId, Type, Value};
 use prost::encoding::{encode_varint, encoded_len_varint};
@@ -25,7 +27,7 @@ impl Writer<'_> {
     fn message(&mut self, id: RecordId, value: &Value, depth: usize) -> Decoded {
         let (wire, fields) = (self.schema.message(id), &self.schema.schema.record(id).fields);
         let given = self.fit.put_in_order(id, value)?;
-        let mut oneofs: Vec<(i32, &str)> = Vec::new();
+        let mut oneofs = BTreeMap::new();
         for index in wire.in_number_order() {
             let (wire, field) = (&wire.fields[index], &fields[index]);
             let outcome = match given[index].filter(|value| !value.is_null()) {
@@ -33,13 +35,10 @@ impl Writer<'_> {
                     Err(FaultKind::MissingField.because("the field is required"))
                 }
                 None => Ok(()),
-                Some(value) => match oneofs.iter().find(|(oneof, _)| Some(*oneof) == wire.oneof) {
-                    Some((_, other)) => Err(FaultKind::Duplicate
+                Some(value) => match wire.oneof.and_then(|oneof| oneofs.insert(oneof, &field.name)) {
+                    Some(other) => Err(FaultKind::Duplicate
                         .because(format_args!("{other} is set too, and the two are alternatives of a oneof"))),
-                    None => {
-                        oneofs.extend(wire.oneof.map(|oneof| (oneof, field.name.as_str())));
-                        self.field(wire, field.ty.present(), value, deeper(depth)?)
-                    }
+                    None => self.field(wire, field.ty.present(), value, deeper(depth)?),
                 },
             };
             outcome.map_err(|fault| fault.in_field(&field.name))?;

@@ -94,3 +94,13 @@ fn a_schema_that_doubles_at_every_level_is_refused() {
     let misfit = WantedRow::of(&avro::parse(ty.as_bytes(), Payload::Avro).unwrap()).unwrap_err();
     assert_eq!(misfit.to_string(), "the table would pass the limit of 10000 columns");
 }
+
+#[test]
+fn a_long_name_counts_for_each_column_under_it() {
+    let inner: Vec<_> = (0..100).map(|index| format!(r#"{{"name":"f{index}","type":"int"}}"#)).collect();
+    let inner = format!(r#"{{"type":"record","name":"Inner","fields":[{}]}}"#, inner.join(","));
+    let name = "n".repeat(1 << 20);
+    let outer = format!(r#"{{"type":"record","name":"R","fields":[{{"name":"{name}","type":{inner}}}]}}"#);
+    let misfit = WantedRow::of(&avro::parse(outer.as_bytes(), Payload::Avro).unwrap()).unwrap_err();
+    assert_eq!(misfit.to_string(), "the columns' paths and docs would pass the limit of 64 MiB");
+}

@@ -5,8 +5,8 @@ mod shredding;
 mod write;
 
 pub use read::{Members, Names, Value};
-pub(crate) use shredding::{choices, promote};
 pub use shredding::{NO_ID, Shredded, Shredding, parts};
+pub(crate) use shredding::{choices, promote};
 pub use write::{Member, close_array, close_object, write_names};
 
 /// A value that holds no others.

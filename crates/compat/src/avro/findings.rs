@@ -61,8 +61,8 @@ fn name(text: &str) -> String {
 
 impl Words<'_> {
     fn is_backward(&self) -> bool {
-self.direction == Direction::Backward
-}
+        self.direction == Direction::Backward
+    }
 
     fn of<'d>(&self, difference: &Difference<'d>, is_root: bool) -> (Finding, Goal<'d>) {
         let (reader, writer) = self.direction.schemas();
@@ -116,8 +116,11 @@ self.direction == Direction::Backward
                 let reason = format!(
                     "two fields of {reader} claim {field} of {writer} by name or alias, and only one can have it"
                 );
-                let fix =
-                    if self.is_backward() { format!("remove the alias {field}") } else { "keep both fields".to_owned() };
+                let fix = if self.is_backward() {
+                    format!("remove the alias {field}")
+                } else {
+                    "keep both fields".to_owned()
+                };
                 (finding("alias-clash", reason, fix), failure)
             }
             Difference::Promoted { read, written } => self.promoted(read, written),

@@ -2,11 +2,11 @@
 
 use std::collections::{HashMap, HashSet};
 
-use frazil_schema::{MAX_NESTING, nearest, short_name, too_deep};
+use frazil_schema::{MAX_NAME_BYTES, MAX_NESTING, nearest, short_name, too_deep};
 
 use super::defaults::{Defaults, MAX_STEPS};
 use super::model::{Attributes, Body, Field, Named, Primitive, Schema, Shape, Type, clipped, namespace_of, qualify};
-use super::survey::{MAX_NAME_BYTES, Survey, full_name, outline};
+use super::survey::{Survey, full_name, outline};
 use crate::typed_json::{Json, Value, invalid_at};
 use crate::{Import, Invalid, Scrutiny, Source};
 

@@ -2,14 +2,11 @@
 
 use std::collections::HashSet;
 
-use frazil_schema::short_name;
+use frazil_schema::{MAX_NAME_BYTES, short_name};
 
 use super::model::{Primitive, namespace_of, qualify};
 use crate::Invalid;
 use crate::typed_json::Json;
-
-/// A namespace is written once and stands in every name under it.
-pub(super) const MAX_NAME_BYTES: usize = 1024;
 
 #[derive(Default)]
 pub(super) struct Survey<'a> {

@@ -94,7 +94,6 @@ fn holds_record(schema: &Schema, ty: &Type) -> bool {
     }
 }
 
-
 /// Refuses whatever comes after its bound.
 struct Bounded(String);
 

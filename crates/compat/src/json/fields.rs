@@ -15,7 +15,6 @@ pub(super) fn tree(outline: &Outline) -> Vec<FieldNode> {
     Lister { outline, is_listed: vec![false; outline.records.len()], bytes: 0 }.inside(&outline.root, "")
 }
 
-
 struct Lister<'o, 'a> {
     outline: &'o Outline<'a>,
     is_listed: Vec<bool>,

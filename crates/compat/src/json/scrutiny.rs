@@ -10,7 +10,6 @@ use super::graph::Graph;
 use super::text;
 use crate::Invalid;
 
-
 pub(super) fn examine(text: &str, root: &Value) -> Result<(), Invalid> {
     if is_avro(root) {
         let reason = "this is an Avro schema, not a JSON Schema; give it as Avro, in a file that ends in .avsc";

@@ -8,7 +8,9 @@ use std::sync::Arc;
 pub use print::print;
 use serde_json::{Map, Value};
 
+use crate::model::check_length;
 use crate::nesting::{read_deep_json, too_deep};
+use crate::visits::Visits;
 use crate::{Decimal, Enum, Field, MAX_NESTING, Record, RecordId, Schema, SchemaError, TextForm, TimeUnit, Type};
 use crate::{VariantMark, connect, variant};
 
@@ -57,17 +59,19 @@ struct Parser {
     /// A text may define one of these again.
     imported: HashMap<String, Type>,
     has_connect_types: bool,
+    visits: Visits,
 }
 
 impl Parser {
     fn new(payload: Payload, has_connect_types: bool) -> Self {
-        Self { payload, records: Vec::new(), named: HashMap::new(), imported: HashMap::new(), has_connect_types }
+        let (records, named, imported, visits) = Default::default();
+        Self { payload, records, named, imported, has_connect_types, visits }
     }
 
     fn finish(mut self, text: &[u8]) -> Result<Schema, SchemaError> {
         let json = read_deep_json(text)?;
         let root = self.parse_type(&json, "", 0)?;
-        Ok(Schema { root, records: self.records, variants: variant::in_avro(&json) })
+        Ok(Schema { root, records: self.records, variants: variant::in_avro(&json, &mut self.visits)? })
     }
 
     fn defined(&self, name: &str) -> Option<&Type> {
@@ -204,7 +208,7 @@ impl Parser {
             aliases: aliases(object),
             number: None,
             default: object.get("default").map(Value::to_string),
-            variants: variant::in_avro(json),
+            variants: variant::in_avro(json, &mut self.visits)?,
         })
     }
 
@@ -253,7 +257,7 @@ fn text<'a>(object: &'a Object, name: &str) -> Option<&'a str> {
 
 fn full_name(object: &Object, namespace: &str) -> Result<String, SchemaError> {
     let name = text(object, "name").ok_or_else(|| SchemaError::new("a record, enum or fixed has no name"))?;
-    Ok(qualify(name, text(object, "namespace").unwrap_or(namespace)))
+    check_length(qualify(name, text(object, "namespace").unwrap_or(namespace)))
 }
 
 fn qualify(name: &str, namespace: &str) -> String {
@@ -298,5 +302,12 @@ mod tests {
         assert!(parse(nested(128).as_bytes(), Payload::Avro).is_ok());
         assert!(error(&nested(129)).contains("limit of 128"));
         assert!(error(&nested(100_000)).contains("limit of 128"));
+    }
+
+    #[test]
+    fn a_full_name_is_limited() {
+        let within = |bytes| format!(r#"{{"type":"fixed","size":1,"name":"F","namespace":"{}"}}"#, "n".repeat(bytes));
+        assert!(parse(within(1022).as_bytes(), Payload::Avro).is_ok());
+        assert_eq!(error(&within(1023)), "a full name is longer than the limit of 1024 bytes");
     }
 }

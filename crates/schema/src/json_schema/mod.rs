@@ -4,7 +4,7 @@ mod dialect;
 mod link;
 mod resolve;
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 pub use dialect::{Draft, TYPES};
@@ -13,8 +13,8 @@ pub use resolve::{LinkError, join};
 use serde_json::Value;
 
 use crate::nesting::too_deep;
-use crate::visits::Visits;
 use crate::unions::{differ_in_json, first_clash};
+use crate::visits::{BYTES_FOR_A_LOOK, Visits};
 use crate::{Constraint, Field, JsonDialect, MAX_NESTING, MessageType, Record, RecordId, Schema, SchemaError};
 use crate::{TimeUnit, Type, VariantMark, Wire, connect, read_deep_json, variant};
 
@@ -59,7 +59,8 @@ fn parse_document(document: Value, name: &str, takes_connect_types: bool) -> Res
         has_connect_types: false,
     };
     parser.schema.root = parser.parse(&document, name)?;
-    let schema = Schema { variants: variant::in_json_schema(&document, &document), ..parser.schema };
+    let variants = variant::in_json_schema(&document, &document, &mut parser.visits)?;
+    let schema = Schema { variants, ..parser.schema };
     if parser.has_connect_types {
         // Connect writes decimals in base64 under the type `number`, so its messages would fail their own schema.
         return Ok(MessageType::json(schema, JsonDialect::Connect));
@@ -83,6 +84,7 @@ struct Parser<'a> {
 impl<'a> Parser<'a> {
     fn parse(&mut self, json: &'a Value, name: &str) -> Result<Type, SchemaError> {
         self.visits.count()?;
+        self.visits.count_bytes(members(json, "enum").count())?;
         if self.open.len() > MAX_NESTING {
             return Err(too_deep());
         }
@@ -158,7 +160,7 @@ impl<'a> Parser<'a> {
 
     /// The schemas that give this one properties, and whether each applies to every value.
     fn parts_with_properties(&mut self, json: &'a Value) -> Result<Vec<(&'a Value, bool)>, SchemaError> {
-        let (mut parts, mut next) = (vec![(json, true)], 0);
+        let (mut parts, mut known, mut next) = (vec![(json, true)], HashSet::from([std::ptr::from_ref(json)]), 0);
         while let Some(&(part, always)) = parts.get(next) {
             self.visits.count()?;
             next += 1;
@@ -166,7 +168,7 @@ impl<'a> Parser<'a> {
             let conditional = ["then", "else"].into_iter().filter_map(|keyword| part.get(keyword));
             let possible = members(part, "oneOf").chain(members(part, "anyOf")).chain(conditional);
             for (inner, always) in certain.map(|inner| (inner, always)).chain(possible.map(|inner| (inner, false))) {
-                if parts.iter().all(|(known, _)| !std::ptr::eq(*known, inner)) {
+                if known.insert(std::ptr::from_ref(inner)) {
                     parts.push((inner, always));
                 }
             }
@@ -185,17 +187,21 @@ impl<'a> Parser<'a> {
         self.records.insert(json, id);
         let certain = parts.iter().filter(|(_, always)| *always).map(|(part, _)| *part).chain([json]);
         let required: Vec<_> = certain.flat_map(|part| members(part, "required")).filter_map(Value::as_str).collect();
-        let mut fields = Vec::<Field>::new();
+        self.visits
+            .count_bytes(name.len() + required.iter().map(|name| BYTES_FOR_A_LOOK + name.len()).sum::<usize>())?;
+        let required: HashSet<_> = required.into_iter().collect();
+        let (mut fields, mut names) = (Vec::new(), HashSet::new());
         for (name, property) in parts.iter().filter_map(|(part, _)| part["properties"].as_object()).flatten() {
-            if name.is_empty() || fields.iter().any(|field| field.name == *name) {
+            let doc = property.get("description").and_then(Value::as_str);
+            self.visits.count_bytes(BYTES_FOR_A_LOOK + name.len() + doc.map_or(0, str::len))?;
+            if name.is_empty() || !names.insert(name) {
                 continue;
             }
             let ty = self.parse(property, name).map_err(|error| error.within(name))?;
             let (ty, default) =
-                if required.contains(&name.as_str()) { (ty, None) } else { (ty.or_null(), Some("null".into())) };
-            let doc = property.get("description").and_then(Value::as_str).map(str::to_owned);
-            let variants = variant::in_json_schema(property, self.document);
-            fields.push(Field { doc, default, variants, ..Field::new(name, ty) });
+                if required.contains(name.as_str()) { (ty, None) } else { (ty.or_null(), Some("null".into())) };
+            let variants = variant::in_json_schema(property, self.document, &mut self.visits)?;
+            fields.push(Field { doc: doc.map(str::to_owned), default, variants, ..Field::new(name, ty) });
         }
         self.schema.record_mut(id).fields = fields;
         Ok(id)
@@ -248,5 +254,33 @@ fn kinds(json: &Value) -> Vec<&str> {
             kinds.dedup();
             kinds
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    fn properties(count: usize, schema: &Value) -> Value {
+        (0..count).map(|index| (format!("p{index}"), schema.clone())).collect()
+    }
+
+    #[test]
+    fn a_record_may_be_very_wide() {
+        let required: Vec<_> = (1..40_000).map(|index| format!("p{index}")).collect();
+        let document = json!({"properties": properties(40_000, &json!({"type": "string"})), "required": required});
+        let schema = parse_document(document, "R", false).unwrap().schema;
+        let optional = schema.records()[0].fields.iter().filter(|field| field.ty.is_nullable());
+        assert!(optional.map(|field| field.name.as_str()).eq(["p0"]));
+    }
+
+    #[test]
+    fn a_description_counts_for_each_record_that_takes_it() {
+        let base = json!({"properties": {"a": {"description": "d".repeat(1 << 20)}}});
+        let derived = json!({"$ref": "#/$defs/base", "properties": {"b": {}}});
+        let document = json!({"properties": properties(100, &derived), "$defs": {"base": base}});
+        assert!(parse_document(document, "R", false).unwrap_err().to_string().contains("limit of 64 MiB"));
     }
 }

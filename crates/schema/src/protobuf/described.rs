@@ -1,11 +1,13 @@
 //! Pulsar's PROTOBUF schema: an Avro description of a message, and a property with its top-level field numbers.
 
+use std::collections::{HashMap, HashSet};
+
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::{Encoding, FieldWire, MessageWire, Presence, ProtobufSchema, field_of};
 use crate::avro::{self, Payload};
-use crate::{Field, Record, Schema, SchemaError, Type};
+use crate::{Record, Schema, SchemaError, Type};
 
 #[derive(Serialize, Deserialize)]
 struct FieldInfo {
@@ -32,12 +34,14 @@ pub(crate) fn parse_described(avro_text: &[u8], parsing_info: Option<&str>) -> R
     let Type::Record(id) = description.root else { return Err(SchemaError::new("a PROTOBUF schema must be a record")) };
     let described = description.record(id);
 
-    let (mut fields, mut wires) = (Vec::<Field>::new(), Vec::new());
+    let defaults: HashMap<_, _> =
+        described.fields.iter().map(|field| (&field.name, field.default.as_deref())).collect();
+    let (mut fields, mut wires, mut names) = (Vec::new(), Vec::new(), HashSet::new());
     for info in &infos {
-        if info.name.is_empty() || fields.iter().any(|field| field.name == info.name) {
+        if info.name.is_empty() || !names.insert(&info.name) {
             return Err(SchemaError::new(format!("the field name {:?} is empty or used twice", info.name)));
         }
-        let default = described.fields.iter().find(|field| field.name == info.name).and_then(|f| f.default.as_deref());
+        let default = defaults.get(&info.name).copied().flatten();
         let wire = wire_of(info, default).map_err(|error| error.within(&info.name))?;
         fields.push(field_of(&info.name, &wire));
         wires.push(wire);

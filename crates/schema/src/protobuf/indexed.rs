@@ -1,6 +1,6 @@
 //! A file's messages by their places in it, which is how Confluent's frames name them.
 
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashMap};
 
 use prost::Message;
 use protox::prost_reflect::prost_types::{DescriptorProto, FileDescriptorProto, FileDescriptorSet};
@@ -85,13 +85,49 @@ impl NativeFiles {
             Some(NativeFile { name: file.name?, imports: file.dependency, descriptor })
         };
         let encoded = EncodedFiles::decode(&native.file_set().ok()?[..]).ok()?;
-        let mut left: Vec<_> = encoded.files.into_iter().map(read).collect::<Option<_>>()?;
-        let (mut files, mut placed) = (Vec::new(), HashSet::new());
-        while !placed.contains(native.root_file_descriptor_name.as_ref()?) {
-            let file = left.remove(left.iter().position(|file| file.imports.iter().all(|name| placed.contains(name)))?);
-            placed.insert(file.name.clone());
-            files.push(file);
-        }
+        let files = encoded.files.into_iter().map(read).collect::<Option<Vec<_>>>()?;
+        let order = imports_first(&files, native.root_file_descriptor_name.as_ref()?)?;
+        let files = order.into_iter().map(|index| files[index].clone()).collect();
         Some(Self { files, message: native.root_message_type_name })
+    }
+}
+
+/// Up to the root, always the first file whose imports have all come. None if the root's never do.
+fn imports_first(files: &[NativeFile], root: &str) -> Option<Vec<usize>> {
+    let mut importers = HashMap::<&str, Vec<usize>>::new();
+    for (index, file) in files.iter().enumerate() {
+        file.imports.iter().for_each(|name| importers.entry(name).or_default().push(index));
+    }
+    let mut lacking: Vec<_> = files.iter().map(|file| file.imports.len()).collect();
+    let mut ready: BTreeSet<_> = (0..files.len()).filter(|index| lacking[*index] == 0).collect();
+    let mut order = Vec::new();
+    loop {
+        let next = ready.pop_first()?;
+        order.push(next);
+        if files[next].name == root {
+            return Some(order);
+        }
+        for importer in importers.remove(files[next].name.as_str()).unwrap_or_default() {
+            lacking[importer] -= 1;
+            ready.extend((lacking[importer] == 0).then_some(importer));
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_long_chain_of_imports_is_turned_around() {
+        const LAST: usize = 100_000;
+        let file = |index: usize| NativeFile {
+            name: index.to_string(),
+            imports: Vec::from_iter((index < LAST).then(|| (index + 1).to_string())),
+            descriptor: Vec::new(),
+        };
+        let files: Vec<_> = (0..=LAST).map(file).collect();
+        assert!(imports_first(&files, "1").unwrap().into_iter().eq((1..=LAST).rev()));
+        assert_eq!(imports_first(&files[..3], "1"), None);
     }
 }

@@ -27,6 +27,7 @@ pub use source::{Descriptor, unused_messages};
 pub use wire::{Encoding, FieldWire, FreeForm, MessageWire, Presence};
 
 use self::descriptor::{EnumType, Features, FieldType, FileSet, MessageType};
+use crate::model::check_length;
 use crate::{Enum, Field, Record, RecordId, Schema, SchemaError, TextForm, TimeUnit, Type};
 
 #[derive(Debug, Clone)]
@@ -79,7 +80,7 @@ pub fn parse(file_set: &[u8], root_message: &str) -> Result<ProtobufSchema, Sche
         if file.syntax == "proto3" {
             features.field_presence = Some(descriptor::PRESENCE_IMPLICIT);
         }
-        parser.declare(&file.package, &file.messages, &file.enums, features);
+        parser.declare(&file.package, &file.messages, &file.enums, features)?;
     }
 
     let root = parser.message_encoding(root_message.trim_start_matches('.'))?;
@@ -104,9 +105,15 @@ struct Parser<'a> {
 }
 
 impl<'a> Parser<'a> {
-    fn declare(&mut self, scope: &str, messages: &'a [MessageType], enums: &[EnumType], features: Features) {
+    fn declare(
+        &mut self,
+        scope: &str,
+        messages: &'a [MessageType],
+        enums: &[EnumType],
+        features: Features,
+    ) -> Result<(), SchemaError> {
         for declared in enums {
-            let name = scoped(scope, &declared.name);
+            let name = check_length(scoped(scope, &declared.name))?;
             let mut symbols: Vec<_> = declared.values.iter().map(|value| (value.number, value.name.clone())).collect();
             // Of several names for one number, the first declared counts.
             symbols.sort_by_key(|(number, _)| *number);
@@ -114,10 +121,11 @@ impl<'a> Parser<'a> {
             self.enums.insert(name.clone(), Arc::new(Enum { name, symbols, ..Enum::default() }));
         }
         for message in messages {
-            let name = scoped(scope, &message.name);
-            self.declare(&name, &message.messages, &message.enums, features);
+            let name = check_length(scoped(scope, &message.name))?;
+            self.declare(&name, &message.messages, &message.enums, features)?;
             self.declared.insert(name, (message, features));
         }
+        Ok(())
     }
 
     /// Compilers write full names, but a descriptor may also name a type relative to where it is used.
@@ -295,5 +303,18 @@ fn type_of(encoding: &Encoding) -> Type {
         Encoding::Wrapper(inner) => type_of(inner),
         Encoding::FreeForm(FreeForm::Struct) => Type::AnyObject,
         Encoding::FreeForm(_) => Type::Any,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_full_name_is_limited() {
+        let message = MessageType { name: "M".to_owned(), ..Default::default() };
+        let file = descriptor::File { package: "p".repeat(1023), messages: vec![message], ..Default::default() };
+        let error = parse(&FileSet { files: vec![file] }.encode_to_vec(), "M").unwrap_err();
+        assert_eq!(error.to_string(), "a full name is longer than the limit of 1024 bytes");
     }
 }

@@ -6,12 +6,11 @@ use protox::prost_reflect::prost_types::{
 };
 
 use super::file::IMPORT;
-use crate::MAX_NESTING;
 use crate::nesting::too_deep;
+use crate::{MAX_NAME_BYTES, MAX_NESTING};
 
 /// An option's value is decoded inside its file's descriptor, and prost stops at 100 levels.
 const MAX_OPTION_NESTING: usize = 32;
-const MAX_FULL_NAME: usize = 1024;
 /// Roughly the bytes that the linker copies and hashes, and the ranges that it searches.
 const MAX_WORK: usize = 200_000_000;
 
@@ -201,8 +200,8 @@ impl Vet {
 
     fn declare(&mut self, outer: Scope, name: &str, options: &[UninterpretedOption]) -> Result<Scope, String> {
         let scope = Scope { bytes: outer.bytes + 1 + name.len(), parts: outer.parts + 1 };
-        if scope.bytes > MAX_FULL_NAME + 1 {
-            return Err(format!("a full name is longer than the limit of {MAX_FULL_NAME} bytes"));
+        if scope.bytes > MAX_NAME_BYTES + 1 {
+            return Err(format!("a full name is longer than the limit of {MAX_NAME_BYTES} bytes"));
         }
         if !is_identifier(name) {
             return Err(format!("the name {name:?} is not an identifier"));

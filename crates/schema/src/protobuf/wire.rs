@@ -10,6 +10,8 @@ pub struct MessageWire {
     pub fields: Vec<FieldWire>,
     /// Field numbers with their indexes, sorted.
     by_number: Vec<(u32, usize)>,
+    /// Oneofs with the indexes of their members, sorted.
+    by_oneof: Vec<(i32, usize)>,
 }
 
 impl MessageWire {
@@ -17,12 +19,22 @@ impl MessageWire {
     pub(super) fn new(fields: Vec<FieldWire>) -> Option<Self> {
         let mut by_number: Vec<_> = fields.iter().enumerate().map(|(index, field)| (field.number, index)).collect();
         by_number.sort_unstable();
-        by_number.windows(2).all(|pair| pair[0].0 != pair[1].0).then_some(Self { fields, by_number })
+        let mut by_oneof: Vec<_> =
+            fields.iter().enumerate().filter_map(|(index, field)| Some((field.oneof?, index))).collect();
+        by_oneof.sort_unstable();
+        by_number.windows(2).all(|pair| pair[0].0 != pair[1].0).then_some(Self { fields, by_number, by_oneof })
     }
 
     /// The fields' indexes, in the order in which encoders write them.
     pub fn in_number_order(&self) -> impl Iterator<Item = usize> {
         self.by_number.iter().map(|(_, index)| *index)
+    }
+
+    /// The indexes of the fields in a oneof.
+    #[inline]
+    pub fn members_of(&self, oneof: i32) -> impl Iterator<Item = usize> {
+        let from_first = &self.by_oneof[self.by_oneof.partition_point(|(known, _)| *known < oneof)..];
+        from_first.iter().take_while(move |(known, _)| *known == oneof).map(|(_, index)| *index)
     }
 
     #[inline]
@@ -89,4 +101,17 @@ pub enum FreeForm {
     Struct,
     List,
     Value,
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_oneof_has_its_members_wherever_they_stand() {
+        let field =
+            |(number, oneof)| FieldWire { number, presence: Presence::Explicit, encoding: Encoding::Bool, oneof };
+        let wire = MessageWire::new((1..).zip([Some(1), None, Some(0), Some(1)]).map(field).collect()).unwrap();
+        assert_eq!([0, 1, 2].map(|oneof| wire.members_of(oneof).collect::<Vec<_>>()), [vec![2], vec![0, 3], vec![]]);
+    }
 }

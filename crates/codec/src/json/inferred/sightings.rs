@@ -52,12 +52,15 @@ impl Sightings {
         }
     }
 
-    /// The dotted path of each key at any depth, as a projection names it.
+    /// The dotted path of each key at any depth, as a projection names it. None leads on from a key that is too long for
+    /// a column, since each would hold a copy of it.
     pub fn paths(&self) -> Vec<String> {
         let mut paths = self.items.as_ref().map_or_else(Vec::new, |items| items.paths());
         for (key, inner) in &self.members {
             paths.push(key.clone());
-            paths.extend(inner.paths().iter().map(|path| format!("{key}.{path}")));
+            if key.len() <= MAX_NAME_BYTES {
+                paths.extend(inner.paths().iter().map(|path| format!("{key}.{path}")));
+            }
         }
         paths
     }
@@ -146,7 +149,8 @@ impl Growth<'_> {
         let known: HashMap<_, _> = fields.map(|field| (field.name.clone(), field.ty.clone())).collect();
         for (name, inner) in &seen.members {
             let Some(projection) = projection.within(name) else { continue };
-            let can_be_a_name = (1..=MAX_NAME_BYTES).contains(&name.trim().len())
+            let can_be_a_name = name.len() <= MAX_NAME_BYTES
+                && !name.trim().is_empty()
                 && name != PRESENT
                 && !name.contains(char::is_control);
             match known.get(name) {
@@ -187,5 +191,20 @@ impl Growth<'_> {
             self.taken.remove(&path.to_lowercase());
         }
         ty.map(Type::or_null)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_key_that_spaces_make_long_is_not_copied_for_each_key_under_it() {
+        let (key, mut seen) = (format!("a{}", " ".repeat(MAX_NAME_BYTES)), Sightings::default());
+        seen.observe(format!(r#"{{"{key}": {{"b": 1}}}}"#).as_bytes());
+        assert_eq!(seen.paths(), [key]);
+        let mut schema = crate::schema_of_columns(&[]);
+        seen.extend(&mut schema, &Projection::default(), 10, []);
+        assert!(schema.records()[0].fields.is_empty());
     }
 }

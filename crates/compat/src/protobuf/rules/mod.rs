@@ -104,7 +104,7 @@ impl Walk {
     /// What a reason calls the two.
     fn schemas(&self) -> Sides<&'static str> {
         let (reader, writer) = self.reading.direction.schemas();
-Sides { reader, writer }
+        Sides { reader, writer }
     }
 
     /// In the tree of the schema that the field is from.
