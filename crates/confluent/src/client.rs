@@ -1,12 +1,11 @@
 //! One request to a registry, and what its answer means.
 
-use std::collections::HashMap;
 use std::fmt;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
-use frazil_security::tls::{Identity, lasting_failure};
+use frazil_security::tls::{Identity, KeptClient, lasting_failure};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use reqwest::header::{ACCEPT, CONTENT_TYPE};
 use reqwest::redirect::Policy;
@@ -19,8 +18,6 @@ use crate::{Error, ErrorKind, Settings};
 const MAX_ANSWER_BYTES: usize = 32 << 20;
 const MAX_QUOTED_CHARACTERS: usize = 1000;
 const DOWNLOAD_PATIENCE: Duration = Duration::from_secs(24 * 3600);
-/// Then certificates are read again, since they may have been replaced.
-const HTTP_LIFETIME: Duration = Duration::from_secs(10);
 /// Less than servers allow, so that no request meets a connection that is being closed.
 const MOST_IDLE_TIME: Duration = Duration::from_secs(1);
 
@@ -33,8 +30,8 @@ struct Inner {
     settings: Settings,
     identity: Option<Identity>,
     preferred: AtomicUsize,
-    /// By URL, with when it was made.
-    http: Mutex<HashMap<String, (Instant, reqwest::Client)>>,
+    /// One for each URL.
+    http: Vec<KeptClient<reqwest::Client>>,
 }
 
 struct Failure {
@@ -52,17 +49,16 @@ impl Client {
     /// Connects to nothing yet.
     pub fn new(settings: Settings) -> Result<Self, Error> {
         let identity = settings.identity()?;
-        Ok(Self(Arc::new(Inner { settings, identity, preferred: AtomicUsize::new(0), http: Mutex::default() })))
+        let http = settings.urls.iter().map(|_| KeptClient::default()).collect();
+        Ok(Self(Arc::new(Inner { settings, identity, preferred: AtomicUsize::new(0), http })))
     }
 
     /// Asks each URL once at most, until one answers. `path_and_query` begins with a slash, and names in it have gone
     /// through [`encode_segment`]. An empty answer is null.
     pub async fn call(&self, method: Method, path_and_query: &str, body: Option<&Value>) -> Result<Value, Error> {
-        // Its files were sound when the settings were made, so one that is not is most likely being replaced.
-        let present = || self.0.settings.present().map_err(|why| ErrorKind::Unavailable.because(why));
-        let presented = present()?;
+        let presented = self.present()?;
         match self.ask_any(&method, path_and_query, body, &presented).await {
-            Err(error) if error.kind() == ErrorKind::Denied => match present()? {
+            Err(error) if error.kind() == ErrorKind::Denied => match self.present()? {
                 // Without a status it was TLS, and the certificates that were kept may be out of date.
                 renewed if renewed.headers == presented.headers && error.status().is_some() => Err(error),
                 renewed => self.ask_any(&method, path_and_query, body, &renewed).await,
@@ -73,9 +69,9 @@ impl Client {
 
     /// Copies an answer of any size from the first URL, as it comes.
     pub async fn download(&self, path: &str, to: &mut impl std::io::Write) -> Result<(), Error> {
-        let presented = self.0.settings.present().map_err(|why| ErrorKind::Unavailable.because(why))?;
+        let presented = self.present()?;
         let base = &self.0.settings.urls[0];
-        let request = self.http(base)?.get(format!("{base}{path}")).headers(presented.headers.clone());
+        let request = self.http(0)?.get(format!("{base}{path}")).headers(presented.headers.clone());
         let mut answer = request.timeout(DOWNLOAD_PATIENCE).send().await.map_err(|error| self.explain(base, &error))?;
         if !answer.status().is_success() {
             let (status, bytes) = (answer.status(), answer.chunk().await.ok().flatten().unwrap_or_default());
@@ -89,6 +85,11 @@ impl Client {
         Ok(())
     }
 
+    /// Its files were sound when the settings were made, so one that is not is most likely being replaced.
+    fn present(&self) -> Result<Presented, Error> {
+        self.0.settings.present().map_err(|why| ErrorKind::Unavailable.because(why))
+    }
+
     async fn ask_any(
         &self,
         method: &Method,
@@ -99,7 +100,7 @@ impl Client {
         let (urls, first) = (&self.0.settings.urls, self.0.preferred.load(Ordering::Relaxed));
         let mut index = first;
         loop {
-            let Failure { error, may_have_arrived } = match self.ask(&urls[index], method, path, body, with).await {
+            let Failure { error, may_have_arrived } = match self.ask(index, method, path, body, with).await {
                 Ok(answer) => return Ok(answer),
                 Err(failure) => failure,
             };
@@ -116,17 +117,18 @@ impl Client {
 
     async fn ask(
         &self,
-        base: &str,
+        url_index: usize,
         method: &Method,
         path: &str,
         body: Option<&Value>,
         presented: &Presented,
     ) -> Result<Value, Failure> {
+        let base = &self.0.settings.urls[url_index];
         let failed = |error: reqwest::Error| {
-            self.kept_http().remove(base);
+            self.0.http[url_index].forget();
             Failure { may_have_arrived: !error.is_connect(), error: self.explain(base, &error) }
         };
-        let mut request = self.http(base)?.request(method.clone(), format!("{base}{path}"));
+        let mut request = self.http(url_index)?.request(method.clone(), format!("{base}{path}"));
         request = request.header(ACCEPT, "application/vnd.schemaregistry.v1+json, application/json");
         if let Some(body) = body {
             request = request.header(CONTENT_TYPE, "application/json").body(body.to_string());
@@ -144,18 +146,8 @@ impl Client {
             .map_err(|error| Failure { error, may_have_arrived: true })
     }
 
-    fn kept_http(&self) -> MutexGuard<'_, HashMap<String, (Instant, reqwest::Client)>> {
-        self.0.http.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-
-    fn http(&self, base: &str) -> Result<reqwest::Client, Error> {
-        let mut kept = self.kept_http();
-        if let Some((_, http)) = kept.get(base).filter(|(made, _)| made.elapsed() < HTTP_LIFETIME) {
-            return Ok(http.clone());
-        }
-        let http = self.new_http(base)?;
-        kept.insert(base.to_owned(), (Instant::now(), http.clone()));
-        Ok(http)
+    fn http(&self, url_index: usize) -> Result<reqwest::Client, Error> {
+        self.0.http[url_index].get_or_make(|| self.new_http(&self.0.settings.urls[url_index]))
     }
 
     fn new_http(&self, base: &str) -> Result<reqwest::Client, Error> {

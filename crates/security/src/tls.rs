@@ -1,7 +1,8 @@
 //! TLS: which servers are trusted, the client's own certificate, and what a failed handshake means.
 
 use std::io;
-use std::sync::{Arc, LazyLock};
+use std::sync::{Arc, LazyLock, Mutex, PoisonError};
+use std::time::{Duration, Instant};
 
 use rustls::client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier};
 use rustls::client::verify_server_cert_signed_by_trust_anchor;
@@ -14,6 +15,8 @@ use rustls::{AlertDescription, CertificateError, ClientConfig, DigitallySignedSt
 use rustls::{RootCertStore, SignatureScheme};
 
 use crate::Secret;
+
+const KEPT_FOR: Duration = Duration::from_secs(10);
 
 /// Named here, because the process-wide default belongs to the program that uses this library.
 #[allow(deprecated, reason = "ring has no post-quantum key exchange, but builds without aws-lc")]
@@ -94,6 +97,26 @@ impl Identity {
             return Err(format!("{what} does not belong to its certificate"));
         }
         Ok(CertifiedKey::new(chain, key))
+    }
+}
+
+/// A client that was made from certificates. It is soon made anew, since their files may have been replaced.
+#[derive(Debug, Default)]
+pub struct KeptClient<T>(Mutex<Option<(Instant, T)>>);
+
+impl<T: Clone> KeptClient<T> {
+    pub fn get_or_make<E>(&self, make: impl FnOnce() -> Result<T, E>) -> Result<T, E> {
+        let mut kept = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some((_, client)) = kept.as_ref().filter(|(made, _)| made.elapsed() < KEPT_FOR) {
+            return Ok(client.clone());
+        }
+        let client = make()?;
+        *kept = Some((Instant::now(), client.clone()));
+        Ok(client)
+    }
+
+    pub fn forget(&self) {
+        *self.0.lock().unwrap_or_else(PoisonError::into_inner) = None;
     }
 }
 

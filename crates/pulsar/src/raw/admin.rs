@@ -1,10 +1,10 @@
 //! The admin REST API: the few questions that only it answers, and the calls that the registry makes.
 
-use std::sync::{Arc, Mutex, PoisonError};
-use std::time::{Duration, Instant};
+use std::sync::Arc;
+use std::time::Duration;
 
 use frazil_security::Credentials;
-use frazil_security::tls::lasting_failure;
+use frazil_security::tls::{KeptClient, lasting_failure};
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use reqwest::header::{ACCEPT, AUTHORIZATION, LOCATION};
 use reqwest::redirect::Policy;
@@ -15,14 +15,13 @@ use crate::Security;
 use crate::raw::{Error, ServiceUrl, TopicName};
 
 const TIMEOUT: Duration = Duration::from_secs(10);
-const CLIENT_LIFE: Duration = Duration::from_secs(10);
 const MAX_REDIRECTS: usize = 10;
 
 #[derive(Debug, Clone)]
 pub struct Admin {
     base: String,
     security: Security,
-    http: Arc<Mutex<Option<(Instant, reqwest::Client)>>>,
+    http: Arc<KeptClient<reqwest::Client>>,
 }
 
 #[derive(Debug)]
@@ -116,7 +115,7 @@ impl Admin {
         mut url: String,
         credentials: &Credentials,
     ) -> Result<Response, Error> {
-        let http = self.http()?;
+        let http = self.http.get_or_make(|| self.new_http())?;
         for _ in 0..MAX_REDIRECTS {
             let request = http.request(method.clone(), url).header(ACCEPT, "application/json");
             let mut request = body.into_iter().fold(request, |request, body| request.json(body));
@@ -137,17 +136,10 @@ impl Admin {
         Err(self.of_no_use("it keeps redirecting"))
     }
 
-    /// Soon made anew, for certificates that have been replaced.
-    fn http(&self) -> Result<reqwest::Client, Error> {
-        let mut kept = self.http.lock().unwrap_or_else(PoisonError::into_inner);
-        if let Some((_, http)) = kept.as_ref().filter(|(made, _)| made.elapsed() < CLIENT_LIFE) {
-            return Ok(http.clone());
-        }
+    fn new_http(&self) -> Result<reqwest::Client, Error> {
         // The broker itself is dialled directly, so a proxy from the environment would only be in the way.
         let http = reqwest::Client::builder().no_proxy().timeout(TIMEOUT).redirect(Policy::none());
-        let http =
-            http.use_preconfigured_tls(self.security.tls_config()?).build().map_err(|error| self.explain(&error))?;
-        Ok(kept.insert((Instant::now(), http)).1.clone())
+        http.use_preconfigured_tls(self.security.tls_config()?).build().map_err(|error| self.explain(&error))
     }
 
     fn explain(&self, error: &reqwest::Error) -> Error {
