@@ -133,8 +133,8 @@ impl Client {
             "PROTOBUF" => Language::Protobuf,
             _ => return Err(ErrorKind::Schema.because("the schema's type is not AVRO, JSON or PROTOBUF")),
         };
-        let mut open = vec![(String::new(), self.text(record)?, self.references(record, subject)?)];
         let (mut seen, mut imports, mut bytes) = (HashSet::new(), Vec::new(), 0);
+        let mut open = vec![(String::new(), self.text(record)?, self.references(record, subject, &mut bytes)?)];
         while let Some((name, text, mut unvisited)) = open.pop() {
             let Some(reference) = unvisited.pop() else {
                 imports.push((name, text));
@@ -151,11 +151,9 @@ impl Client {
             let text = self.text(&import)?;
             bytes += text.len();
             if seen.len() > MAX_REFERENCES || bytes > MAX_REFERENCED_BYTES {
-                return Err(ErrorKind::Schema.because(format_args!(
-                    "the schema's references are beyond the limit of {MAX_REFERENCES} schemas or 32 MiB"
-                )));
+                return Err(beyond_limit());
             }
-            open.push((name, text, self.references(&import, &subject)?));
+            open.push((name, text, self.references(&import, &subject, &mut bytes)?));
         }
         let (_, text) = imports.pop().unwrap_or_default();
         Ok(Definition { language, text, imports })
@@ -166,7 +164,8 @@ impl Client {
     }
 
     /// The last first. One that names no context is in that of the record, which was asked for by `subject`.
-    fn references(&self, record: &Value, subject: &str) -> Result<Vec<Reference>, Error> {
+    /// Their names are added to `bytes`.
+    fn references(&self, record: &Value, subject: &str, bytes: &mut usize) -> Result<Vec<Reference>, Error> {
         let context = record["subject"].as_str().and_then(context_of).or(context_of(subject)).unwrap_or_default();
         let qualified = |subject: String| match context_of(&subject) {
             None if !subject.starts_with("persistent://") => format!("{context}{subject}"),
@@ -176,13 +175,26 @@ impl Client {
             let [name, subject] = ["name", "subject"].map(|member| json[member].as_str().map(str::to_owned));
             Some(Reference { name: name?, subject: qualified(subject?), version: json["version"].as_i64()? })
         };
-        let listed: Option<_> = record["references"].as_array().into_iter().flatten().rev().map(read).collect();
-        listed.ok_or_else(|| self.lacks("a reference's name, subject or version"))
+        let mut listed = Vec::new();
+        for json in record["references"].as_array().into_iter().flatten().rev() {
+            let reference = read(json).ok_or_else(|| self.lacks("a reference's name, subject or version"))?;
+            *bytes += size_of::<Reference>() + reference.name.len() + reference.subject.len();
+            if *bytes > MAX_REFERENCED_BYTES {
+                return Err(beyond_limit());
+            }
+            listed.push(reference);
+        }
+        Ok(listed)
     }
 
     fn lacks(&self, what: &str) -> Error {
         ErrorKind::Refused.because(format_args!("{self} answered without {what}; check its URL"))
     }
+}
+
+fn beyond_limit() -> Error {
+    ErrorKind::Schema
+        .because(format_args!("the schema's references are beyond the limit of {MAX_REFERENCES} schemas or 32 MiB"))
 }
 
 /// The `:.name:` that a subject begins with.
@@ -194,5 +206,25 @@ fn found(outcome: Result<Value, Error>) -> Result<Option<Value>, Error> {
     match outcome {
         Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
         outcome => outcome.map(Some),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+    use crate::Settings;
+
+    #[test]
+    fn the_names_of_references_count_towards_the_limit() {
+        let client = Client::new(Settings::new("http://localhost:8081").unwrap()).unwrap();
+        let read = |count: usize| {
+            let references = vec![json!({"name": "a", "subject": "a", "version": 1}); count];
+            let record = json!({"subject": format!(":.{}:b", "c".repeat(1 << 20)), "references": references});
+            client.references(&record, "", &mut 0).map(|all| all.len()).map_err(|error| error.kind())
+        };
+        assert_eq!(read(2), Ok(2));
+        assert_eq!(read(33), Err(ErrorKind::Schema));
     }
 }

@@ -30,6 +30,7 @@ mod client;
 mod consumer;
 mod error;
 mod external;
+mod http;
 mod link;
 mod message_id;
 mod producer;

@@ -21,6 +21,8 @@ const ACK_DELAY: Duration = Duration::from_millis(20);
 const ACKS_PER_COMMAND: usize = 1000;
 /// A bounded reader that hears nothing for this long asks whether the rest has expired.
 const IDLE_CHECK: Duration = Duration::from_secs(2);
+/// Senders choose the ids, so there is no end to them.
+const MAX_READERS: usize = 5000;
 
 /// A schema version, and the id in a registry if there is one.
 type Naming = (Option<i64>, Vec<u8>);
@@ -176,7 +178,7 @@ impl<T: 'static> Feed<T> {
         let is_settled = |read: &Result<_, _>| read.is_ok() || naming.1.is_empty();
         if entry.holds_messages() && !self.readers.get(&naming).is_some_and(is_settled) {
             let read = self.shared.reader(naming.0, &naming.1).await?;
-            self.readers.insert(naming, read);
+            remember(&mut self.readers, naming, read);
         }
         // After a reconnect, a reader is sent the whole topic again if the place that it asks for is gone.
         if self.shared.options.subscription.is_none() && Some(entry.id) <= self.last_entry {
@@ -270,6 +272,14 @@ fn naming_of(entry: &Entry) -> Naming {
     (entry.schema_version(), entry.schema_id().unwrap_or_default().to_vec())
 }
 
+/// A reader that is forgotten is made again for the next entry that names it.
+fn remember<R>(readers: &mut HashMap<Naming, R>, naming: Naming, read: R) {
+    if readers.len() >= MAX_READERS {
+        readers.clear();
+    }
+    readers.insert(naming, read);
+}
+
 fn new_joiner() -> ChunkJoiner {
     ChunkJoiner::resume(ChunkState::default(), MAX_MESSAGE_BYTES)
 }
@@ -288,4 +298,19 @@ async fn subscribe<T>(shared: &Shared<T>, topic: &TopicName, start: EntryId) -> 
         },
     };
     shared.client.raw.subscribe(topic, subscription).await
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn ever_new_schema_ids_do_not_pile_up() {
+        let mut readers = HashMap::new();
+        for id in 0..3 * MAX_READERS {
+            let naming = (Some(0), id.to_be_bytes().to_vec());
+            remember(&mut readers, naming.clone(), ());
+            assert!(readers.contains_key(&naming) && readers.len() <= MAX_READERS);
+        }
+    }
 }

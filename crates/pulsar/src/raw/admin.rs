@@ -12,10 +12,13 @@ use reqwest::{Method, Response, StatusCode, Url};
 use serde_json::Value;
 
 use crate::Security;
+use crate::http::body_within;
 use crate::raw::{Error, ServiceUrl, TopicName};
 
 const TIMEOUT: Duration = Duration::from_secs(10);
 const MAX_REDIRECTS: usize = 10;
+/// One answer holds every version of a topic's schema.
+const MAX_ANSWER_BYTES: usize = 256 << 20;
 
 #[derive(Debug, Clone)]
 pub struct Admin {
@@ -96,7 +99,8 @@ impl Admin {
         if status == StatusCode::UNAUTHORIZED {
             return Err(Error::Rejected(format!("the admin API at {} {}", self.base, credentials.rejection())));
         }
-        let bytes = answer.bytes().await.map_err(|error| self.explain(&error))?;
+        let bytes = body_within(answer, MAX_ANSWER_BYTES).await.map_err(|error| self.explain(&error))?;
+        let bytes = bytes.ok_or_else(|| self.of_no_use("it sent more than the limit of 256 MiB"))?;
         match serde_json::from_slice(&bytes) {
             Err(_) if status.is_success() && !bytes.is_empty() => Err(self.of_no_use("its answer is not JSON")),
             body => Ok(Answer { status: status.as_u16(), body: body.unwrap_or_default() }),

@@ -20,6 +20,8 @@ use crate::raw::wire::commands::{self, Command, GetSchema, Lookup, LookupAnswer,
 use crate::raw::{Consumer, Error, ReceiveBudget, Refusal, ServiceUrl, Subscription, TopicName};
 
 const MAX_REDIRECTS: usize = 20;
+/// Whoever learns the count sets something aside for each.
+const MAX_PARTITIONS: u32 = 100_000;
 /// More at once would only queue in the broker, and time out there.
 const CONCURRENT_SUBSCRIBES: usize = 32;
 /// A host that is silent for so long is not given up on, but the next one is dialled too.
@@ -68,10 +70,11 @@ impl Client {
     /// With `create`, a topic that does not exist is made as the broker's policy says.
     pub(crate) async fn count_partitions(&self, topic: &TopicName, create: bool) -> Result<u32, Error> {
         let (_, connection) = self.service().await?;
-        let topic = topic.to_string();
-        let ask = |request_id| Command::Partitions(Partitions { topic, request_id, create_topic: Some(create) });
+        let ask = |request_id| {
+            Command::Partitions(Partitions { topic: topic.to_string(), request_id, create_topic: Some(create) })
+        };
         match connection.request(ask).await? {
-            Command::PartitionsAnswer(answer) => Ok(answer.partitions),
+            Command::PartitionsAnswer(answer) => within_limit(topic, answer.partitions),
             _ => Err(unexpected_answer()),
         }
     }
@@ -177,5 +180,25 @@ impl Client {
         let (address, proxy_to_broker) = (&route.0, route.1.as_deref());
         let handshake = Handshake { address, proxy_to_broker, is_tls: self.url.is_tls(), security: &self.security };
         Ok(slot.insert(Arc::new(Connection::open(handshake).await?)).clone())
+    }
+}
+
+fn within_limit(topic: &TopicName, partitions: u32) -> Result<u32, Error> {
+    if partitions > MAX_PARTITIONS {
+        let why = format!("{topic} has {partitions} partitions, more than the limit of {MAX_PARTITIONS}");
+        return Err(Error::Invalid(why));
+    }
+    Ok(partitions)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_count_of_partitions_past_the_limit_is_refused() {
+        let topic = "orders".parse().unwrap();
+        assert_eq!(within_limit(&topic, MAX_PARTITIONS).unwrap(), MAX_PARTITIONS);
+        assert!(!within_limit(&topic, u32::MAX).unwrap_err().is_passing());
     }
 }

@@ -14,6 +14,7 @@ use tokio::time::{Instant, sleep_until};
 
 use super::being_replaced;
 use super::params::Params;
+use crate::http::body_within;
 use crate::raw::Error;
 
 const TIMEOUT: Duration = Duration::from_secs(10);
@@ -161,22 +162,18 @@ impl Issuer {
         client.map_err(|error| Error::Invalid(format!("cannot set up HTTP for {self}: {error}")))
     }
 
-    /// Null for an answer that is not JSON. An outage is an error.
+    /// Null for an answer that is too large, or not JSON. An outage is an error.
     async fn ask(&self, request: RequestBuilder) -> Result<(StatusCode, Value), Error> {
         let failed = |error: reqwest::Error| match lasting_failure(&error, false) {
             Some(why) => Error::Rejected(format!("TLS with {self} failed: {why}")),
             None => Error::Interrupted(format!("cannot reach {self}")),
         };
-        let mut answer = request.header("Accept", "application/json").send().await.map_err(failed)?;
-        let (status, mut body) = (answer.status(), Vec::new());
+        let answer = request.header("Accept", "application/json").send().await.map_err(failed)?;
+        let status = answer.status();
         if status.is_server_error() || matches!(status, StatusCode::REQUEST_TIMEOUT | StatusCode::TOO_MANY_REQUESTS) {
             return Err(Error::Interrupted(format!("{self} answered {status}")));
         }
-        while body.len() < MAX_ANSWER_BYTES
-            && let Some(chunk) = answer.chunk().await.map_err(failed)?
-        {
-            body.extend_from_slice(&chunk);
-        }
+        let body = body_within(answer, MAX_ANSWER_BYTES).await.map_err(failed)?.unwrap_or_default();
         Ok((status, serde_json::from_slice(&body).unwrap_or_default()))
     }
 }
