@@ -10,6 +10,8 @@ use crate::{Error, ErrorKind};
 /// The property that sets apart a version whose number was asked for.
 const STAMP: &str = "confluent:version";
 const MAX_PROPERTY_BYTES: usize = 64 << 10;
+/// A rule is stored deeper than it stands in a request, and must still be within the JSON reader's limit there.
+const MAX_RULE_NESTING: usize = 64;
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
@@ -99,6 +101,8 @@ impl RuleSet {
                 let name = name.ok_or_else(|| invalid("a rule has no name"))?;
                 if !names.insert(name) {
                     return Err(invalid(&format!("two rules are named {name:?}")));
+                } else if !nests_within(rule, MAX_RULE_NESTING) {
+                    return Err(invalid(&format!("a rule nests deeper than the limit of {MAX_RULE_NESTING} levels")));
                 }
             }
         }
@@ -107,5 +111,31 @@ impl RuleSet {
 
     fn lists(&self) -> [&[Value]; 3] {
         [&self.migration_rules, &self.domain_rules, &self.encoding_rules]
+    }
+}
+
+fn nests_within(value: &Value, levels: usize) -> bool {
+    match value {
+        Value::Array(items) => levels > 0 && items.iter().all(|item| nests_within(item, levels - 1)),
+        Value::Object(members) => levels > 0 && members.values().all(|member| nests_within(member, levels - 1)),
+        _ => true,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn a_rule_that_nests_too_deeply_is_refused() {
+        let validate = |levels: usize| {
+            let params = (1..levels).fold(json!(0), |inner, _| json!([inner]));
+            let rules = RuleSet { domain_rules: vec![json!({"name": "a", "params": params})], ..RuleSet::default() };
+            rules.validate().map_err(|error| error.kind)
+        };
+        assert_eq!(validate(MAX_RULE_NESTING), Ok(()));
+        assert_eq!(validate(MAX_RULE_NESTING + 1), Err(ErrorKind::InvalidRules));
     }
 }

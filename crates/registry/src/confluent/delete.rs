@@ -1,5 +1,7 @@
 //! Deleting versions, softly and then for good, and recovering them in between.
 
+use std::collections::HashSet;
+
 use crate::audit::Attempt;
 use crate::store::Sql;
 use crate::version::History;
@@ -128,8 +130,10 @@ async fn check_unreferenced(
     doomed: &[&VersionSummary],
     removal: Removal,
 ) -> Result<(), Error> {
+    let numbers: HashSet<_> = doomed.iter().map(|version| version.version).collect();
+    let goes_too =
+        |(other, referrer): &(Subject, VersionSummary)| other == subject && numbers.contains(&referrer.version);
     for version in doomed {
-        let goes_too = |(other, referrer): &&(Subject, VersionSummary)| other == subject && doomed.contains(&referrer);
         let referrers = sql.referrers(subject, version.version).await?;
         let mut blocking = referrers.iter().filter(|referrer| !goes_too(referrer));
         if let Some((other, referrer)) =

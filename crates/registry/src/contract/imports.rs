@@ -38,8 +38,10 @@ fn in_order(format: Format, files: &[Import]) -> Result<Vec<Needs>, Invalid> {
         let mut needs = Needs { file: index, files: BTreeMap::new(), others: Vec::new() };
         for name in Source::needs(format, &file.text).map_err(|invalid| invalid.in_file(&file.name))? {
             let beside = Some(join(&file.name, &name)).filter(|_| format == Format::Json);
-            let by_end =
-                || files.iter().position(|other| format == Format::Json && other.name.ends_with(&format!("/{name}")));
+            let by_end = || {
+                let end = (format == Format::Json).then(|| format!("/{name}"))?;
+                files.iter().position(|other| other.name.ends_with(&end))
+            };
             let found = beside.iter().chain([&name]).find_map(|name| by_name.get(name).copied()).or_else(by_end);
             match found {
                 Some(other) if other == index => {}

@@ -1,5 +1,7 @@
 //! The form that a schema is offered in, as its user filled it in.
 
+use std::collections::{HashMap, HashSet};
+
 use axum::extract::Multipart;
 use axum::extract::multipart::MultipartError;
 use frazil_compat::{Format, Import, Source};
@@ -152,14 +154,18 @@ impl Draft {
         let Some(format) = self.format.filter(|_| !self.imports.is_empty()) else { return };
         let texts = self.text.iter().chain(self.imports.iter().map(|import| &import.text));
         let needed: Vec<_> = texts.flat_map(|text| Source::needs(format, text).unwrap_or_default()).collect();
+        let paths: HashSet<_> = needed.iter().collect();
+        // Of several paths that end alike, the first stays.
+        let by_file_name: HashMap<_, _> =
+            needed.iter().rev().map(|path| (path.rsplit('/').next().unwrap_or_default(), path)).collect();
         let mut named: Vec<Import> = Vec::new();
         for Import { name, text } in std::mem::take(&mut self.imports) {
             let better = match format {
-                _ if needed.contains(&name) => None,
+                _ if paths.contains(&name) => None,
                 Format::Avro if name.is_empty() || Format::of_file(&name).is_ok() => {
                     Source::avro_types(&text).unwrap_or_default().into_iter().next()
                 }
-                _ => needed.iter().find(|path| path.rsplit('/').next() == Some(&name)).cloned(),
+                _ => by_file_name.get(name.as_str()).copied().cloned(),
             };
             let name = better.unwrap_or(name);
             named.retain(|earlier| earlier.name != name);
@@ -217,4 +223,19 @@ fn text_of(name: &str, bytes: &[u8]) -> Result<String, String> {
 
 fn with_plain_line_ends(text: &str) -> String {
     text.replace("\r\n", "\n").replace('\r', "\n")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_file_takes_the_first_path_that_ends_in_its_name() {
+        let text = r#"syntax = "proto3"; import "a/x.proto"; import "b/x.proto"; import "y.proto";"#;
+        let file = |name: &str| Import { name: name.to_owned(), text: r#"syntax = "proto3";"#.to_owned() };
+        let imports = ["x.proto", "y.proto", "z.proto"].map(file).into();
+        let mut draft = Draft { text: Some(text.into()), format: Some(Format::Protobuf), imports, ..Draft::default() };
+        draft.name_imports();
+        assert_eq!(draft.imports, ["a/x.proto", "y.proto", "z.proto"].map(file));
+    }
 }
