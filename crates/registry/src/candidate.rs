@@ -5,10 +5,10 @@ use std::sync::Arc;
 
 use frazil_compat::{Definition, FieldNode, Format, Import, Invalid, Scrutiny, Source};
 
-use crate::content::fingerprint;
+use crate::json::fingerprint;
 use crate::store::{Keys, NewVersion};
-use crate::version::now_millis;
-use crate::{Content, Error, ErrorKind, Reference, Registry, Schema, State, Subject, Version};
+use crate::time::now_millis;
+use crate::{Config, Content, Error, ErrorKind, Metadata, Reference, Registry, RuleSet, Schema, State, Subject, Version};
 
 /// Of one schema, with those of its imports.
 pub const MAX_IMPORTS: usize = 500;
@@ -79,6 +79,18 @@ impl Candidate {
     pub fn opaque(text: String) -> Self {
         let keys = Keys { printed: fingerprint(&text), ..Keys::default() };
         Self { content: Content { text, ..Content::default() }, keys, written: String::new(), definition: None }
+    }
+
+    /// Gives it the metadata and rules that are asked for, or else the latest version's, with the configured ones.
+    pub fn attach(&mut self, asked: (Option<&Metadata>, Option<&RuleSet>), latest: Option<&Version>, config: &Config) {
+        let latest = latest.map(|latest| &latest.schema.content);
+        let inherited = Metadata::unstamped(latest.and_then(|latest| latest.metadata.as_ref()));
+        let (metadata, rules) =
+            (asked.0.or(inherited.as_ref()), asked.1.or(latest.and_then(|latest| latest.rule_set.as_ref())));
+        self.content.metadata =
+            Metadata::merged([config.default_metadata.as_ref(), metadata, config.override_metadata.as_ref()]);
+        self.content.rule_set =
+            RuleSet::merged([config.default_rule_set.as_ref(), rules, config.override_rule_set.as_ref()]);
     }
 
     pub fn into_version(self, subject: &Subject, number: i64) -> NewVersion {
@@ -171,10 +183,18 @@ impl Registry {
     }
 
     /// From the author's text, so with its comments.
-    pub async fn definition_of(&self, version: &Version) -> Result<Option<Arc<Definition>>, Error> {
+    pub(crate) async fn definition_of(&self, version: &Version) -> Result<Option<Arc<Definition>>, Error> {
         let Some(source) = self.source_of(&version.schema).await? else { return Ok(None) };
         let source = Source { text: version.text().to_owned(), ..source };
         Ok(Some(self.think(move || Definition::parse(&source, Scrutiny::Stored)).await??.into()))
+    }
+
+    pub(crate) async fn candidate_from(&self, version: &Version) -> Result<Candidate, Error> {
+        let content = version.schema.content.clone();
+        let Some(source) = self.source_of(&version.schema).await? else { return Ok(Candidate::opaque(content.text)) };
+        let parsed =
+            self.parse(Draft::new(&version.subject, source, content.references.clone(), Scrutiny::Stored)).await?;
+        Ok(Candidate { content, written: version.text().to_owned(), ..parsed })
     }
 
     pub(crate) async fn parse(&self, draft: Draft) -> Result<Candidate, Error> {

@@ -1,12 +1,12 @@
 //! What an id stands for.
 
 use frazil_compat::{Format, Import};
-use md5::Md5;
+use md5::{Digest, Md5};
 use serde::{Deserialize, Serialize};
-use sha2::{Digest, Sha256};
 use utoipa::ToSchema;
 use uuid::Uuid;
 
+use crate::json::json_of;
 use crate::{Metadata, RuleSet};
 
 #[derive(Debug, Clone, PartialEq)]
@@ -65,14 +65,4 @@ impl Content {
         let attachments = json_of(&(&self.references, &self.metadata, &self.rule_set)).len();
         self.text.len() + self.imports.iter().map(|import| import.text.len()).sum::<usize>() + 4 * attachments
     }
-}
-
-/// A short stand-in for a value, by which the store finds it.
-pub(crate) fn fingerprint(value: &impl Serialize) -> String {
-    Sha256::digest(json_of(value))[..16].iter().map(|byte| format!("{byte:02x}")).collect()
-}
-
-/// Only a map with keys that are not text can fail, and there is none.
-pub(crate) fn json_of(value: &impl Serialize) -> String {
-    serde_json::to_string(value).unwrap_or_default()
 }

@@ -2,9 +2,10 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use serde::{Deserialize, Deserializer, Serialize};
+use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use crate::json::null_as_empty;
 use crate::{Error, ErrorKind};
 
 /// The property that sets apart a version whose number was asked for.
@@ -17,11 +18,11 @@ const MAX_RULE_NESTING: usize = 64;
 #[serde(default)]
 pub struct Metadata {
     #[serde(skip_serializing_if = "BTreeMap::is_empty", deserialize_with = "null_as_empty")]
-    pub tags: BTreeMap<String, BTreeSet<String>>,
+    pub(crate) tags: BTreeMap<String, BTreeSet<String>>,
     #[serde(skip_serializing_if = "BTreeMap::is_empty", deserialize_with = "null_as_empty")]
-    pub properties: BTreeMap<String, String>,
+    pub(crate) properties: BTreeMap<String, String>,
     #[serde(skip_serializing_if = "BTreeSet::is_empty", deserialize_with = "null_as_empty")]
-    pub sensitive: BTreeSet<String>,
+    pub(crate) sensitive: BTreeSet<String>,
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -35,10 +36,6 @@ pub struct RuleSet {
     encoding_rules: Vec<Value>,
     #[serde(skip_serializing_if = "Option::is_none")]
     enable_at: Option<String>,
-}
-
-pub(crate) fn null_as_empty<'de, D: Deserializer<'de>, T: Deserialize<'de> + Default>(from: D) -> Result<T, D::Error> {
-    Option::deserialize(from).map(Option::unwrap_or_default)
 }
 
 pub(crate) fn check_properties(properties: Option<&BTreeMap<String, String>>) -> Result<(), Error> {

@@ -8,9 +8,9 @@ use std::time::Duration;
 use tokio::runtime::Handle;
 use tokio::sync::{Semaphore, mpsc};
 
-use crate::access::Gate;
+use crate::accounts::Gate;
 use crate::audit::Attempt;
-use crate::confluent::IdCache;
+use crate::find::IdCache;
 use crate::store::Store;
 use crate::{Action, Actor, Broker, Database, Error, ErrorKind, Verdict};
 

@@ -63,7 +63,7 @@ pub struct Policy {
 }
 
 impl Config {
-    pub fn or(self, other: Self) -> Self {
+    pub(crate) fn or(self, other: Self) -> Self {
         Self {
             mode: self.mode.or(other.mode),
             normalize: self.normalize.or(other.normalize),

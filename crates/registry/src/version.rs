@@ -3,7 +3,6 @@
 use std::collections::BTreeMap;
 use std::fmt;
 use std::str::FromStr;
-use std::time::SystemTime;
 
 use chrono::{DateTime, Utc};
 use frazil_compat::Format;
@@ -66,7 +65,7 @@ impl Version {
         self.on_broker.as_ref()?.root_message()
     }
 
-    pub fn properties(&self) -> BTreeMap<String, String> {
+    pub(crate) fn properties(&self) -> BTreeMap<String, String> {
         match (&self.on_broker, &self.schema.content.metadata) {
             (Some(stored), _) => stored.properties.clone(),
             (None, metadata) => crate::Metadata::unstamped(metadata.as_ref()).unwrap_or_default().properties,
@@ -139,12 +138,4 @@ impl History {
     pub fn has(&self, state: State) -> bool {
         self.0.iter().any(|version| version.state == state)
     }
-}
-
-pub(crate) fn now_millis() -> i64 {
-    DateTime::<Utc>::from(SystemTime::now()).timestamp_millis()
-}
-
-pub(crate) fn time_of(millis: i64) -> DateTime<Utc> {
-    DateTime::from_timestamp_millis(millis).unwrap_or_default()
 }

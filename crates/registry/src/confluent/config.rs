@@ -129,7 +129,7 @@ async fn save_access(sql: &mut Sql, scope: &Scope, access: Option<Access>, attem
         return Ok(());
     }
     sql.save_settings(scope, &Settings { access, ..own }).await?;
-    let detail = access.map_or("inherited".to_owned(), |access| crate::content::json_of(&access).replace('"', ""));
+    let detail = access.map_or("inherited".to_owned(), |access| crate::json::json_of(&access).replace('"', ""));
     sql.append_audit(&Attempt { subject: scope.to_string(), ..attempt.clone() }, None, Verdict::Accepted, &detail).await
 }
 

@@ -3,9 +3,10 @@
 use std::collections::HashSet;
 
 use crate::audit::Attempt;
+use crate::judge::refusal_text;
 use crate::store::Sql;
 use crate::version::History;
-use crate::{Action, Actor, Error, ErrorKind, Registry, State, Subject, Verdict, VersionSummary, Which};
+use crate::{Action, Actor, Error, ErrorKind, Listed, Registry, State, Subject, Verdict, VersionSummary, Which};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Removal {
@@ -76,6 +77,34 @@ impl Registry {
             sql.commit().await
         };
         self.audited(&attempt, outcome.await).await
+    }
+
+    /// Whether a deleted version would have been taken after the live ones before it, and the next one after it.
+    async fn check_in_place(&self, subject: &Subject, history: &History, number: i64) -> Result<(), Error> {
+        let settings = self.store.read().effective(&subject.into()).await?;
+        let mut with_it = history.clone();
+        with_it
+            .0
+            .iter_mut()
+            .filter(|version| version.version == number)
+            .for_each(|version| version.state = State::Live);
+        let affected = if settings.policy(&subject.into()).mode.is_transitive() { usize::MAX } else { 2 };
+        for later in with_it.live().filter(|version| version.version >= number).take(affected) {
+            let is_against = |version: i64| if later.version == number { version < number } else { version == number };
+            let earlier = History(with_it.live().filter(|version| is_against(version.version)).cloned().collect());
+            let candidate =
+                self.candidate_from(&self.version(subject, Which::Number(later.version), Listed::Both).await?).await?;
+            let report = self.judge(subject, (&settings, &earlier), &candidate, None).await?;
+            if !report.compatible {
+                return Err(ErrorKind::Incompatible.because(format_args!(
+                    "With version {number} back, version {} would break the mode {}. {}",
+                    later.version,
+                    report.mode,
+                    refusal_text(&report)
+                )));
+            }
+        }
+        Ok(())
     }
 }
 

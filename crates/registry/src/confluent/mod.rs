@@ -2,11 +2,7 @@
 
 mod config;
 mod delete;
-mod read;
 mod register;
 
 pub use delete::Removal;
-pub(crate) use read::IdCache;
-pub use read::Listed;
 pub use register::Registration;
-pub(crate) use register::attach;

@@ -31,22 +31,6 @@ pub struct Registration {
     pub force: bool,
 }
 
-/// Gives a content the metadata and rules that are asked for, or else the latest version's, with the configured ones.
-pub(crate) fn attach(
-    content: &mut Content,
-    asked: (Option<&Metadata>, Option<&RuleSet>),
-    latest: Option<&Version>,
-    config: &Config,
-) {
-    let latest = latest.map(|latest| &latest.schema.content);
-    let inherited = Metadata::unstamped(latest.and_then(|latest| latest.metadata.as_ref()));
-    let (metadata, rules) =
-        (asked.0.or(inherited.as_ref()), asked.1.or(latest.and_then(|latest| latest.rule_set.as_ref())));
-    content.metadata =
-        Metadata::merged([config.default_metadata.as_ref(), metadata, config.override_metadata.as_ref()]);
-    content.rule_set = RuleSet::merged([config.default_rule_set.as_ref(), rules, config.override_rule_set.as_ref()]);
-}
-
 impl Registration {
     /// What the request leaves out matches anything, so that a client finds what it has just registered.
     fn matches(&self, candidate: &Candidate, version: &Version) -> bool {
@@ -129,7 +113,7 @@ impl Registry {
             }
         }
         let detail = if request.force { "forced, without a compatibility check" } else { "" };
-        let id = self.commit_versions(&[candidate.into_version(subject, number)], attempt, detail).await?;
+        let id = self.store.add_versions(&[candidate.into_version(subject, number)], attempt, detail).await?;
         for old in history.0.iter().filter(|old| old.id == id && old.state == State::Deleted) {
             self.purge_superseded(subject, old, attempt).await?;
         }
@@ -146,9 +130,7 @@ impl Registry {
         let imports = self.resolve(subject, &mut references, true).await?;
         let source = Source { format: request.format, text: request.text.clone(), imports };
         let mut candidate = self.parse(Draft::new(subject, source, references, Scrutiny::Stored)).await?;
-        attach(
-            &mut candidate.content,
-            (request.metadata.as_ref(), request.rule_set.as_ref()),
+        candidate.attach((request.metadata.as_ref(), request.rule_set.as_ref()),
             None,
             &Config::default(),
         );
@@ -171,7 +153,7 @@ impl Registry {
         let guid = guid.map_err(|_| Invalid::new("its guid is not a UUID"))?;
         let new = candidate.into_version(subject, number);
         let new = NewVersion { imported: Some((id, guid)), created: request.created.unwrap_or(new.created), ..new };
-        self.commit_versions(&[new], attempt, &format!("id {id}")).await?;
+        self.store.add_versions(&[new], attempt, &format!("id {id}")).await?;
         self.version(subject, Which::Number(number), Listed::Both).await
     }
 
@@ -195,21 +177,6 @@ impl Registry {
             }
             _ => Err(incompatible(subject, &outcome.report)),
         }
-    }
-
-    /// All or none. Gives the last one's id.
-    pub(crate) async fn commit_versions(
-        &self,
-        all: &[NewVersion],
-        attempt: &Attempt,
-        detail: &str,
-    ) -> Result<i64, Error> {
-        let (mut sql, mut id) = (self.store.write().await?, 0);
-        for new in all {
-            id = sql.add_version(new, attempt, detail).await?;
-            sql.settle(&new.subject, attempt).await?;
-        }
-        sql.commit().await.map(|()| id)
     }
 
     /// As Confluent does, a deleted version makes way for a new one with its id.
@@ -248,7 +215,7 @@ impl Registry {
         let draft = Draft::new(subject, Source { format, text, imports }, references, scrutiny);
         let mut candidate = self.parse(Draft { normalize: normalizes(request, settings), ..draft }).await?;
         let asked = (request.metadata.as_ref(), request.rule_set.as_ref());
-        attach(&mut candidate.content, asked, latest.as_ref(), &settings.config);
+        candidate.attach(asked, latest.as_ref(), &settings.config);
         Ok(candidate)
     }
 

@@ -6,7 +6,6 @@ use frazil_compat::{Finding, Format, Import, Invalid, Scrutiny, Source};
 use frazil_schema::json_schema::join;
 
 use crate::candidate::Draft;
-use crate::confluent::attach;
 use crate::store::NewVersion;
 use crate::{Error, ErrorKind, Reference, Registry, State, Subject};
 
@@ -127,7 +126,7 @@ impl Registry {
         }
         settings.check_writable(subject)?;
         settings.policy(&subject.into()).check_size(subject.name(), &candidate.written)?;
-        attach(&mut candidate.content, (None, None), sql.latest(subject).await?.as_ref(), &settings.config);
+        candidate.attach((None, None), sql.latest(subject).await?.as_ref(), &settings.config);
         let problems = self.judge(subject, (&settings, &history), &candidate, None).await?.problems.into_iter();
         planned
             .problems

@@ -12,7 +12,7 @@ pub use policy::PolicyChange;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use crate::metadata::null_as_empty;
+use crate::json::null_as_empty;
 use crate::store::Sql;
 use crate::{Error, ErrorKind, Reference, Scope};
 

@@ -9,7 +9,6 @@ use super::keywords::check_has_keyword;
 use super::{Outcome, PolicyChange, Status, Upload, check_revision};
 use crate::audit::Attempt;
 use crate::candidate::{Candidate, Draft, check_imports};
-use crate::confluent::attach;
 use crate::judge::refusal_text;
 use crate::metadata::check_properties;
 use crate::settings::Settings;
@@ -133,42 +132,6 @@ impl Registry {
         self.audited(&attempt, outcome.await).await
     }
 
-    async fn candidate_from(&self, version: &Version) -> Result<Candidate, Error> {
-        let content = version.schema.content.clone();
-        let Some(source) = self.source_of(&version.schema).await? else { return Ok(Candidate::opaque(content.text)) };
-        let parsed =
-            self.parse(Draft::new(&version.subject, source, content.references.clone(), Scrutiny::Stored)).await?;
-        Ok(Candidate { content, written: version.text().to_owned(), ..parsed })
-    }
-
-    /// Whether a deleted version would have been taken after the live ones before it, and the next one after it.
-    pub(crate) async fn check_in_place(&self, subject: &Subject, history: &History, number: i64) -> Result<(), Error> {
-        let settings = self.store.read().effective(&subject.into()).await?;
-        let mut with_it = history.clone();
-        with_it
-            .0
-            .iter_mut()
-            .filter(|version| version.version == number)
-            .for_each(|version| version.state = crate::State::Live);
-        let affected = if settings.policy(&subject.into()).mode.is_transitive() { usize::MAX } else { 2 };
-        for later in with_it.live().filter(|version| version.version >= number).take(affected) {
-            let is_against = |version: i64| if later.version == number { version < number } else { version == number };
-            let earlier = History(with_it.live().filter(|version| is_against(version.version)).cloned().collect());
-            let candidate =
-                self.candidate_from(&self.version(subject, Which::Number(later.version), Listed::Both).await?).await?;
-            let report = self.judge(subject, (&settings, &earlier), &candidate, None).await?;
-            if !report.compatible {
-                return Err(ErrorKind::Incompatible.because(format_args!(
-                    "With version {number} back, version {} would break the mode {}. {}",
-                    later.version,
-                    report.mode,
-                    refusal_text(&report)
-                )));
-            }
-        }
-        Ok(())
-    }
-
     async fn standing_for_change(&self, subject: &Subject) -> Result<Standing, Error> {
         if subject.is_topic() {
             self.open_topic(subject).await?;
@@ -232,7 +195,7 @@ impl Registry {
             }
             let before = latest.and_then(|latest| latest.schema.content.metadata.clone()).unwrap_or_default();
             let metadata = properties.map(|properties| Metadata { properties, ..before });
-            attach(&mut candidate.content, (metadata.as_ref(), None), latest, &standing.settings.config);
+            candidate.attach((metadata.as_ref(), None), latest, &standing.settings.config);
         }
         let origin = file_name.unwrap_or_default();
         Ok(Proposal { candidate, on_broker, imports: planned, restored_from: None, origin, revision })
@@ -299,7 +262,7 @@ impl Registry {
                 true => self.publish(new, &history, policy, attempt, detail).await?,
                 false => Ok((
                     new.number,
-                    self.commit_versions(&[imports.versions, vec![new]].concat(), attempt, &detail).await?,
+                    self.store.add_versions(&[imports.versions, vec![new]].concat(), attempt, &detail).await?,
                 )),
             };
             match made {

@@ -1,7 +1,7 @@
 //! Users, tokens and the console's sessions.
 
 use super::sql::{Cell, Row, Sql, cells};
-use crate::version::{now_millis, time_of};
+use crate::time::{now_millis, time_of};
 use crate::{Account, Error};
 
 fn read_account(row: &mut Row) -> Result<Account, Error> {

@@ -2,7 +2,7 @@
 
 use super::sql::{Cell, Row, Sql, cells};
 use crate::audit::Attempt;
-use crate::version::{now_millis, time_of};
+use crate::time::{now_millis, time_of};
 use crate::{AuditEntry, AuditQuery, Error, Scope, Verdict};
 
 const MAX_DETAIL_LETTERS: usize = 2000;

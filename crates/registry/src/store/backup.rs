@@ -8,7 +8,7 @@ use tokio::sync::mpsc;
 use super::Store;
 use super::migrations::{FORMAT, check_known};
 use super::sql::Cell;
-use crate::content::json_of;
+use crate::json::json_of;
 use crate::{Error, ErrorKind};
 
 /// Each with its key, which is its first columns. Sessions are left out.

@@ -37,7 +37,7 @@ impl Locks {
         let mut sql = Sql::InPostgres(pool.begin().await?);
         for name in &names {
             let key = Sha256::digest(name).first_chunk().map_or(0, |bytes| i64::from_be_bytes(*bytes));
-            sql.number("SELECT COUNT(*) FROM pg_advisory_xact_lock($1)", cells![key]).await?;
+            sql.take_advisory_lock(key).await?;
         }
         Ok(Held { _across_replicas: Some(sql), _turns: turns })
     }
@@ -50,5 +50,12 @@ impl Locks {
             turns.insert(name.to_owned(), Arc::downgrade(&turn));
             turn
         })
+    }
+}
+
+impl Sql {
+    /// On PostgreSQL, until the transaction ends.
+    pub(super) async fn take_advisory_lock(&mut self, key: i64) -> Result<(), Error> {
+        self.number("SELECT COUNT(*) FROM pg_advisory_xact_lock($1)", cells![key]).await.map(drop)
     }
 }

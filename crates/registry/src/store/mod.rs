@@ -9,7 +9,7 @@ mod schemas;
 mod settings;
 mod sql;
 mod subjects;
-mod uploads;
+mod topics;
 mod versions;
 
 use std::fs::{DirBuilder, File, TryLockError};
@@ -26,7 +26,6 @@ pub(crate) use subjects::{Filter, SubjectRow};
 pub(crate) use versions::NewVersion;
 
 use self::locks::Locks;
-use self::sql::cells;
 use crate::{Error, ErrorKind};
 
 const FILE: &str = "registry.db";
@@ -97,7 +96,7 @@ impl Store {
             Pools::Sqlite { writer, .. } => Ok(Sql::InSqlite(writer.begin_with("BEGIN IMMEDIATE").await?)),
             Pools::Postgres { writers, .. } => {
                 let mut sql = Sql::InPostgres(writers.begin_with("BEGIN ISOLATION LEVEL READ COMMITTED").await?);
-                sql.number("SELECT COUNT(*) FROM pg_advisory_xact_lock($1)", cells![WRITE_LOCK]).await?;
+                sql.take_advisory_lock(WRITE_LOCK).await?;
                 // A newer replica may have upgraded the database since this one started.
                 sql.known_format().await?;
                 Ok(sql)

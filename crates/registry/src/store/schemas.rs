@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::sql::{Row, Sql, cells};
-use crate::content::json_of;
+use crate::json::json_of;
 use crate::{Content, Error, ErrorKind, Schema, Subject};
 
 /// Topics take ids from here up, so that they never hold one that an import from another registry needs.

@@ -1,7 +1,7 @@
 //! Each scope's own settings.
 
 use super::sql::{Row, Sql, cells};
-use crate::content::json_of;
+use crate::json::json_of;
 use crate::settings::Settings;
 use crate::{Error, Scope, Subject};
 

@@ -2,12 +2,14 @@
 
 use std::collections::BTreeMap;
 
+use super::Store;
 use super::schemas::{Keys, SCHEMA, read_schema};
 use super::sql::{Cell, Row, Sql, cells};
 use crate::audit::Attempt;
-use crate::content::json_of;
+use crate::json::json_of;
 use crate::topics::BrokerSchema;
-use crate::version::{History, time_of};
+use crate::time::time_of;
+use crate::version::History;
 use crate::{Action, Content, Error, ErrorKind, State, Subject, Verdict, Version, VersionSummary};
 
 #[derive(Debug, Clone)]
@@ -42,6 +44,23 @@ pub(super) fn read_summary(row: &mut Row) -> Result<VersionSummary, Error> {
 
 fn read_use(row: &mut Row) -> Result<(Subject, VersionSummary), Error> {
     Ok((row.text()?.parse()?, read_summary(row)?))
+}
+
+impl Store {
+    /// All or none. Gives the last one's id.
+    pub async fn add_versions(
+        &self,
+        all: &[NewVersion],
+        attempt: &Attempt,
+        detail: &str,
+    ) -> Result<i64, Error> {
+        let (mut sql, mut id) = (self.write().await?, 0);
+        for new in all {
+            id = sql.add_version(new, attempt, detail).await?;
+            sql.settle(&new.subject, attempt).await?;
+        }
+        sql.commit().await.map(|()| id)
+    }
 }
 
 impl Sql {

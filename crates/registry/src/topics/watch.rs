@@ -5,7 +5,7 @@ use std::time::Duration;
 use futures::{StreamExt, stream};
 use tokio::time::{Instant, sleep};
 
-use crate::version::now_millis;
+use crate::time::now_millis;
 use crate::{Error, Registry, Subject};
 
 const DOUBT_INTERVAL: Duration = Duration::from_secs(2);

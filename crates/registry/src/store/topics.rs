@@ -2,9 +2,9 @@
 
 use super::sql::{Row, Sql, cells};
 use crate::audit::{Attempt, BROKER_ACTOR};
-use crate::content::json_of;
+use crate::json::json_of;
 use crate::topics::Pending;
-use crate::version::now_millis;
+use crate::time::now_millis;
 use crate::{Action, Error, Subject, Version};
 
 impl Sql {

@@ -17,7 +17,7 @@ use utoipa::ToSchema;
 
 use crate::audit::{Attempt, BROKER_ACTOR};
 use crate::store::Sql;
-use crate::version::{now_millis, time_of};
+use crate::time::{now_millis, time_of};
 use crate::{Action, Error, ErrorKind, Registry, Verdict};
 
 const MIN_PASSWORD_LETTERS: usize = 8;
