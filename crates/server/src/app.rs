@@ -1,16 +1,13 @@
-//! What every request shares, and which routes there are.
+//! What every request shares.
 
 use std::sync::Arc;
 
-use axum::Router;
-use axum::extract::DefaultBodyLimit;
-use axum::http::{Method, StatusCode, Uri};
 use frazil_engine::inspect;
 use frazil_registry::{Action, Actor, Registry, Role};
 
+use crate::Certificate;
 use crate::failure::Failure;
 use crate::operations::Metrics;
-use crate::{Certificate, api, confluent, console, operations};
 
 #[derive(Default)]
 pub struct Options {
@@ -47,13 +44,4 @@ impl App {
         self.registry.record_refusal(actor, action, &subject, &why).await;
         Err(Failure::coded(40301, why))
     }
-}
-
-pub(crate) fn routes(app: Shared) -> Router {
-    let no_route = async |uri: Uri| Failure::new(StatusCode::NOT_FOUND, format!("There is nothing at {}.", uri.path()));
-    let no_method =
-        async |method: Method| Failure::new(StatusCode::METHOD_NOT_ALLOWED, format!("This route takes no {method}."));
-    let all = confluent::routes().merge(api::routes()).merge(console::routes()).merge(operations::routes());
-    // The guard has read the body already, within its own limit.
-    all.fallback(no_route).method_not_allowed_fallback(no_method).layer(DefaultBodyLimit::disable()).with_state(app)
 }

@@ -12,6 +12,7 @@ mod guard;
 mod listen;
 mod operations;
 mod request;
+mod routes;
 mod tls;
 
 pub use app::Options;

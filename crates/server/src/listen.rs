@@ -16,7 +16,8 @@ use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::TcpListener;
 use tokio::time::{sleep, timeout};
 
-use crate::app::{App, Shared, routes};
+use crate::app::{App, Shared};
+use crate::routes::routes;
 use crate::{Certificate, Options, guard};
 
 /// Also how long an idle connection is kept, which should be longer than a load balancer keeps it.

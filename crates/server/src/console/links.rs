@@ -1,13 +1,11 @@
 //! Where things are in the console.
 
+use frazil_confluent::encode_segment;
 use frazil_registry::Subject;
 use frazil_table::TableName;
-use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
-
-const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.');
 
 pub(super) fn encoded(text: &str) -> String {
-    utf8_percent_encode(text, RESERVED).to_string()
+    encode_segment(text).to_string()
 }
 
 pub(super) fn subject(subject: &Subject) -> String {
