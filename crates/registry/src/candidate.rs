@@ -125,7 +125,7 @@ pub(crate) fn check_imports(imports: &[Import]) -> Result<(), Error> {
     check_amount(imports.len(), imports.iter().map(|import| import.text.len()).sum())
 }
 
-fn check_amount(count: usize, bytes: usize) -> Result<(), Error> {
+pub(crate) fn check_amount(count: usize, bytes: usize) -> Result<(), Error> {
     if count > MAX_IMPORTS || bytes > MAX_IMPORTED_BYTES {
         let why = format!("The schema's imports are over the limit of {MAX_IMPORTS} files and 4 MiB.");
         return Err(ErrorKind::TooLarge.because(why));

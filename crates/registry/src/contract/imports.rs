@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use frazil_compat::{Finding, Format, Import, Invalid, Scrutiny, Source};
 use frazil_schema::json_schema::join;
 
-use crate::candidate::Draft;
+use crate::candidate::{Draft, check_amount};
 use crate::store::NewVersion;
 use crate::{Error, ErrorKind, Reference, Registry, State, Subject};
 
@@ -61,6 +61,15 @@ fn in_order(format: Format, files: &[Import]) -> Result<Vec<Needs>, Invalid> {
     Ok(ordered)
 }
 
+/// A file may be used under many names, so its text is counted before it is copied for each.
+fn as_imports(format: Format, files: &[Import], uses: &mut BTreeMap<&str, usize>) -> Result<Vec<Import>, Error> {
+    // One Avro file may define several of the types that are needed.
+    let mut taken = BTreeSet::new();
+    uses.retain(|_, file| format != Format::Avro || taken.insert(*file));
+    check_amount(uses.len(), uses.values().map(|file| files[*file].text.len()).sum())?;
+    Ok(uses.iter().map(|(name, file)| Import { name: name.to_string(), text: files[*file].text.clone() }).collect())
+}
+
 impl Registry {
     /// Each import is held to its own subject's policy. The caller holds those subjects.
     pub(super) async fn plan_imports(
@@ -88,17 +97,15 @@ impl Registry {
                 return Err(ErrorKind::InvalidSubject
                     .because(format_args!("An import cannot be kept as the subject '{subject}'.")));
             }
+            check_amount(needs.files.len(), 0)?;
             let indirect = needs.files.values().flat_map(|other| uses[*other].clone());
             uses[needs.file] =
                 indirect.chain(needs.files.iter().map(|(name, other)| (name.as_str(), *other))).collect();
             let mut references: Vec<_> =
                 given.iter().filter(|reference| needs.others.contains(&reference.name)).cloned().collect();
-            let mut imports: Vec<_> = uses[needs.file]
-                .iter()
-                .map(|(name, other)| Import { name: name.to_string(), text: files[*other].text.clone() })
-                .collect();
+            let mut imports = as_imports(format, files, &mut uses[needs.file])?;
             imports.extend(source.imports.iter().skip(files.len()).cloned());
-            // One Avro file may define several of the types that are needed.
+            // A reference may stand for the same text as a file.
             let mut taken = BTreeSet::new();
             imports.retain(|import| format != Format::Avro || taken.insert(import.text.clone()));
             references.extend(needs.files.iter().map(|(name, other)| refer(name, *other, &versions)));
@@ -133,5 +140,21 @@ impl Registry {
             .extend(problems.map(|found| Finding { against: format!("{} of {subject}", found.against), ..found }));
         planned.versions.push(candidate.into_version(subject, history.next_number()));
         Ok(history.next_number())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_file_with_many_names_is_not_copied_past_the_limit() {
+        let files = [Import { name: "large".to_owned(), text: " ".repeat(1 << 20) }];
+        let names = |format| {
+            let imports = as_imports(format, &files, &mut ["a", "b", "c", "d", "e"].map(|name| (name, 0)).into());
+            imports.map(|all| all.into_iter().map(|import| import.name).collect::<Vec<_>>()).map_err(|error| error.kind)
+        };
+        assert_eq!(names(Format::Avro), Ok(vec!["a".to_owned()]));
+        assert_eq!(names(Format::Json), Err(ErrorKind::TooLarge));
     }
 }
