@@ -35,7 +35,7 @@ impl Table {
         }
     }
 
-    pub fn properties(&self) -> &HashMap<String, String> {
+    pub(crate) fn properties(&self) -> &HashMap<String, String> {
         self.metadata().properties()
     }
 

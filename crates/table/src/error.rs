@@ -19,15 +19,13 @@ pub enum Error {
 
 impl Error {
     pub(crate) fn from_outage(doing: &str, cause: impl std::fmt::Display) -> Self {
-        let text = cause.to_string();
-        Self::Unavailable(format!("{doing}: {}", text.split(" (os error").next().unwrap_or(&text).to_lowercase()))
+        Self::Unavailable(explained(doing, cause))
     }
 
     /// `doing` is what failed, such as "cannot write /lake/x".
     pub(crate) fn from_io(doing: &str, error: &io::Error) -> Self {
         use io::ErrorKind::*;
-        let text = error.to_string();
-        let message = format!("{doing}: {}", text.split(" (os error").next().unwrap_or(&text).to_lowercase());
+        let message = explained(doing, error);
         match error.kind() {
             StorageFull | QuotaExceeded | FileTooLarge => Self::Full(message),
             NotFound | PermissionDenied | ReadOnlyFilesystem | NotADirectory | IsADirectory | AlreadyExists
@@ -35,6 +33,11 @@ impl Error {
             _ => Self::Unavailable(message),
         }
     }
+}
+
+fn explained(doing: &str, cause: impl std::fmt::Display) -> String {
+    let text = cause.to_string();
+    format!("{doing}: {}", text.split(" (os error").next().unwrap_or(&text).to_lowercase())
 }
 
 impl From<iceberg::Error> for Error {

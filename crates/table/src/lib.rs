@@ -9,6 +9,7 @@ mod configure;
 pub mod dead_letters;
 mod error;
 mod manifest;
+mod metadata;
 mod parquet;
 pub mod partition;
 mod progress;

@@ -11,17 +11,35 @@ use apache_avro::types::Value as Avro;
 use bytes::Bytes;
 use iceberg::io::{FileIO, OutputFile};
 use iceberg::spec::{
-    FormatVersion, Manifest, ManifestFile, ManifestWriterBuilder, PartitionField, PartitionSpec, PrimitiveType,
-    SchemaRef, Transform,
+    FormatVersion, Manifest, ManifestFile, ManifestList, ManifestWriterBuilder, PartitionField, PartitionSpec, PrimitiveType,
+    SchemaRef, Snapshot, Transform,
 };
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Value as Json, json};
 
-use crate::Error;
+use crate::{Error, Table};
 
 const MAGIC: &[u8] = b"Obj\x01";
 const DRAFT: &str = "memory://manifest";
+
+impl Table {
+    pub(crate) async fn manifests_of(&self, snapshot: &Snapshot) -> Result<Vec<ManifestFile>, Error> {
+        let bytes = self.catalog.files().new_input(snapshot.manifest_list())?.read().await?;
+        let list = ManifestList::parse_with_version(&bytes, self.metadata().format_version())?;
+        Ok(list.consume_entries().into_iter().collect())
+    }
+
+    /// The current snapshot's, less those that only record what it deleted.
+    pub(crate) async fn live_manifests(&self) -> Result<Vec<ManifestFile>, Error> {
+        let Some(snapshot) = self.metadata().current_snapshot() else { return Ok(Vec::new()) };
+        Ok(self.manifests_of(snapshot).await?.into_iter().filter(has_live_files).collect())
+    }
+}
+
+pub(crate) fn has_live_files(manifest: &ManifestFile) -> bool {
+    manifest.has_added_files() || manifest.has_existing_files()
+}
 
 /// Files are added as to the library's writer.
 pub(crate) struct ManifestWriter {

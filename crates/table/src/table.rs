@@ -4,12 +4,13 @@ use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 
 use frazil_columns::Shape;
-use iceberg::spec::{FormatVersion, SortOrder, TableMetadata, TableMetadataBuilder, UnboundPartitionSpec};
+use iceberg::spec::{FormatVersion, PartitionSpecRef, SortOrder, TableMetadata, TableMetadataBuilder, UnboundPartitionSpec};
 use uuid::Uuid;
 
 use crate::catalog::{Swap, Version};
 use crate::commit::{CommitRecord, Progress};
 use crate::dead_letters::Published;
+use crate::metadata::ancestors;
 use crate::schema::{ColumnMemory, schema_of, shape_of};
 use crate::stored::Stored;
 use crate::{Catalog, Coverage, Error, FileTarget, TableName};
@@ -46,11 +47,12 @@ impl Table {
         catalog.load(name).await?.map(|version| Self::new(catalog.clone(), name.clone(), version)).transpose()
     }
 
-    /// Makes the table, unless someone else is quicker. Either way, gives the table that is there.
-    pub async fn create(catalog: &Arc<dyn Catalog>, name: &TableName, shape: &Shape) -> Result<Self, Error> {
+    #[cfg(test)]
+    pub(crate) async fn create(catalog: &Arc<dyn Catalog>, name: &TableName, shape: &Shape) -> Result<Self, Error> {
         Self::create_with_properties(catalog, name, shape, &BTreeMap::new()).await
     }
 
+    /// Makes the table, unless someone else is quicker. Either way, gives the table that is there.
     pub async fn create_with_properties(
         catalog: &Arc<dyn Catalog>,
         name: &TableName,
@@ -163,10 +165,7 @@ impl Table {
     /// Oldest first, as far back as the current snapshot's ancestors are kept.
     pub fn growth(&self) -> Vec<Growth> {
         let metadata = self.metadata();
-        let ancestors = std::iter::successors(metadata.current_snapshot(), |snapshot| {
-            metadata.snapshot_by_id(snapshot.parent_snapshot_id()?)
-        });
-        let steps = ancestors.take(metadata.snapshots().len()).filter_map(|snapshot| {
+        let steps = ancestors(metadata, metadata.current_snapshot()).filter_map(|snapshot| {
             let figure = |key: &str| snapshot.summary().additional_properties.get(key)?.parse::<u64>().ok();
             let added_rows = figure("added-records")?.saturating_sub(figure("deleted-records").unwrap_or(0));
             let total_rows = figure("total-records")?;
@@ -196,6 +195,11 @@ impl Table {
 
     pub(crate) fn file_target_in(&self, location: &str) -> FileTarget {
         FileTarget::new(self.catalog.files().clone(), location, self.uuid(), self.progress.sweep)
+    }
+
+    pub(crate) fn spec_by_id(&self, id: i32) -> Result<&PartitionSpecRef, Error> {
+        let spec = self.metadata().partition_spec_by_id(id);
+        spec.ok_or_else(|| Error::Failed(format!("the table {} lacks its partition spec {id}", self.name)))
     }
 
     /// Files may be added under any of a table's specs, so one that was partitioned later can still be written.

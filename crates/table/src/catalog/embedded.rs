@@ -10,7 +10,7 @@ use iceberg::spec::TableMetadataBuildResult;
 use sqlx::SqlitePool;
 use sqlx::sqlite::{SqliteConnectOptions, SqlitePoolOptions};
 
-use super::{Catalog, Swap, TableName, Version};
+use super::{Access, Catalog, Swap, TableName, Version, pointer};
 use crate::Error;
 use crate::storage::{create_folder, list_local, local_files, local_path};
 
@@ -29,15 +29,9 @@ const CREATE_TABLES: &str = "
         PRIMARY KEY (catalog_name, namespace, property_key));
     CREATE TABLE IF NOT EXISTS frazil_catalog (id INTEGER PRIMARY KEY, version INTEGER NOT NULL, folder TEXT NOT NULL);";
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Access {
-    Read,
-    /// Makes the folder and the catalog if they are missing.
-    Write,
-}
 
 #[derive(Debug)]
-pub struct EmbeddedCatalog {
+pub(crate) struct EmbeddedCatalog {
     folder: PathBuf,
     pool: SqlitePool,
     files: FileIO,
@@ -85,9 +79,6 @@ impl EmbeddedCatalog {
         Ok(catalog)
     }
 
-    pub fn database_path(&self) -> PathBuf {
-        self.folder.join(FILE_NAME)
-    }
 
     async fn initialize(&self) -> Result<(), Error> {
         sqlx::raw_sql(CREATE_TABLES).execute(&self.pool).await.map_err(|error| self.classify(error))?;
@@ -98,13 +89,12 @@ impl EmbeddedCatalog {
 
     /// Whether Frazil has written to it. It asks only for the version, since a newer catalog may have other columns.
     async fn check_format(&self) -> Result<bool, Error> {
-        let is_ours =
-            sqlx::query("SELECT 1 FROM sqlite_master WHERE name = 'frazil_catalog'").fetch_optional(&self.pool);
-        if is_ours.await.map_err(|error| self.classify(error))?.is_none() {
+        let version = sqlx::query_scalar::<_, i64>("SELECT version FROM frazil_catalog").fetch_optional(&self.pool);
+        let version = version.await.map_err(|error| self.classify(error));
+        if matches!(version, Err(Error::Failed(_))) && !self.has_own_table().await? {
             return Ok(false);
         }
-        let version = sqlx::query_scalar::<_, i64>("SELECT version FROM frazil_catalog").fetch_optional(&self.pool);
-        match version.await.map_err(|error| self.classify(error))? {
+        match version? {
             None => Ok(false),
             Some(FORMAT_VERSION) => Ok(true),
             Some(version) => Err(Error::Stopped(format!(
@@ -112,6 +102,12 @@ impl EmbeddedCatalog {
                 self.folder.display()
             ))),
         }
+    }
+
+    /// Another engine's catalog lacks it.
+    async fn has_own_table(&self) -> Result<bool, Error> {
+        let found = sqlx::query("SELECT 1 FROM sqlite_master WHERE name = 'frazil_catalog'").fetch_optional(&self.pool);
+        Ok(found.await.map_err(|error| self.classify(error))?.is_some())
     }
 
     /// Iceberg's paths are absolute, so a copy of this folder would write into the original's tables.
@@ -131,16 +127,17 @@ impl EmbeddedCatalog {
     }
 
     async fn pointer(&self, name: &TableName) -> Result<Option<String>, Error> {
-        let query = sqlx::query_scalar(
+        let query = sqlx::query_scalar::<_, String>(
             "SELECT metadata_location FROM iceberg_tables
              WHERE catalog_name = 'frazil' AND table_namespace = ? AND table_name = ?",
         );
-        query
-            .bind(&name.namespace)
-            .bind(&name.name)
-            .fetch_optional(&self.pool)
-            .await
-            .map_err(|error| self.classify(error))
+        let found = query.bind(&name.namespace).bind(&name.name).fetch_optional(&self.pool).await;
+        match found.map_err(|error| self.classify(error))? {
+            Some(location) if location.contains("://") && !local_path(&location).is_absolute() => Err(Error::Failed(
+                format!("the table {name} is at {location}, and a folder's catalog reaches only local files"),
+            )),
+            location => Ok(location),
+        }
     }
 
     async fn register_namespace(&self, name: &TableName) -> Result<(), Error> {
@@ -156,7 +153,7 @@ impl EmbeddedCatalog {
         const FULL: i32 = 13;
         let database = error.as_database_error();
         let cause = database.map_or_else(|| error.to_string(), |error| error.message().to_owned());
-        let message = format!("cannot use the catalog {}: {cause}", self.database_path().display());
+        let message = format!("cannot use the catalog {}: {cause}", self.folder.join(FILE_NAME).display());
         match database.and_then(|error| error.code()?.parse::<i32>().ok()).map(|extended| extended & 0xff) {
             Some(FULL) => Error::Full(message),
             Some(BUSY | LOCKED | IO) => Error::Unavailable(message),
@@ -208,21 +205,7 @@ impl Catalog for EmbeddedCatalog {
     async fn load(&self, name: &TableName) -> Result<Option<Version>, Error> {
         // Each time, since a newer Frazil may upgrade the catalog under a running job.
         self.check_format().await?;
-        let mut pointer = self.pointer(name).await?;
-        while let Some(location) = pointer {
-            if location.contains("://") && !local_path(&location).is_absolute() {
-                return Err(Error::Failed(format!(
-                    "the table {name} is at {location}, and a folder's catalog reaches only local files"
-                )));
-            }
-            let version = Version::read(&self.files, location.clone()).await;
-            // Another engine may have replaced the file and deleted it in between.
-            pointer = if version.is_err() { self.pointer(name).await? } else { Some(location.clone()) };
-            if pointer.as_ref() == Some(&location) {
-                return version.map(Some);
-            }
-        }
-        Ok(None)
+        pointer::follow(&self.files, || self.pointer(name)).await
     }
 
     async fn list(&self, prefix: &str) -> Result<Vec<(String, SystemTime)>, Error> {
@@ -249,13 +232,27 @@ impl Catalog for EmbeddedCatalog {
         };
         let next = Version::write(&self.files, base, next.metadata).await?;
         let query = sqlx::query(statement).bind(&name.namespace).bind(&name.name).bind(&next.location);
-        Ok(match query.bind(base.map(|base| &base.location)).execute(&self.pool).await {
-            Ok(done) if done.rows_affected() == 1 => Swap::Landed(next),
-            Ok(_) => {
-                let _ = self.files.delete(&next.location).await;
-                Swap::Refused
-            }
-            Err(error) => Swap::Unknown(self.classify(error)),
-        })
+        let done = query.bind(base.map(|base| &base.location)).execute(&self.pool).await;
+        let has_moved = done.map(|done| done.rows_affected() == 1).map_err(|error| self.classify(error));
+        Ok(pointer::conclude(&self.files, next, has_moved).await)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[tokio::test]
+    async fn a_load_notices_a_newer_format_and_does_without_any() {
+        let folder = tempfile::tempdir().unwrap();
+        let catalog = EmbeddedCatalog::open(folder.path(), Access::Write).await.unwrap();
+        let name = TableName { namespace: "default".into(), name: "t".into() };
+        assert!(catalog.load(&name).await.unwrap().is_none());
+
+        sqlx::query("UPDATE frazil_catalog SET version = 2").execute(&catalog.pool).await.unwrap();
+        assert!(matches!(catalog.load(&name).await, Err(Error::Stopped(why)) if why.contains("format version 2")));
+
+        sqlx::query("DROP TABLE frazil_catalog").execute(&catalog.pool).await.unwrap();
+        assert!(catalog.load(&name).await.unwrap().is_none());
     }
 }

@@ -2,6 +2,7 @@
 
 mod address;
 mod embedded;
+mod pointer;
 mod postgres;
 mod rest;
 mod service;
@@ -12,7 +13,7 @@ use std::time::SystemTime;
 
 pub use address::CatalogAddress;
 use async_trait::async_trait;
-pub use embedded::{Access, EmbeddedCatalog};
+pub(crate) use embedded::EmbeddedCatalog;
 use iceberg::MetadataLocation;
 use iceberg::io::FileIO;
 use iceberg::spec::{FormatVersion, TableMetadata, TableMetadataBuildResult};
@@ -32,6 +33,13 @@ impl fmt::Display for TableName {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(out, "{}.{}", self.namespace, self.name)
     }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Access {
+    Read,
+    /// Makes the folder and the catalog if they are missing.
+    Write,
 }
 
 /// One version of a table's metadata.
@@ -82,7 +90,7 @@ pub trait Catalog: Send + Sync + fmt::Debug {
 }
 
 impl Version {
-    pub async fn read(files: &FileIO, location: String) -> Result<Self, Error> {
+    pub(crate) async fn read(files: &FileIO, location: String) -> Result<Self, Error> {
         let bytes = files.new_input(&location)?.read().await?;
         // The library's own reader also takes compressed files, but only schemas up to 42 levels deep.
         let metadata = if bytes.starts_with(b"{") {

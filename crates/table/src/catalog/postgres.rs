@@ -12,7 +12,7 @@ use sqlx::{ConnectOptions, PgConnection, Row};
 use tokio::sync::Mutex;
 use tokio::time::timeout;
 
-use super::{Access, Catalog, Service, Swap, TableName, Version};
+use super::{Access, Catalog, Service, Swap, TableName, Version, pointer};
 use crate::Error;
 use crate::remote::Stores;
 
@@ -173,16 +173,7 @@ impl Catalog for PostgresCatalog {
     }
 
     async fn load(&self, name: &TableName) -> Result<Option<Version>, Error> {
-        let mut pointer = if self.has_layout { self.pointer(name).await? } else { None };
-        while let Some(location) = pointer {
-            let version = Version::read(&self.files, location.clone()).await;
-            // Another engine may have replaced the file and deleted it in between.
-            pointer = if version.is_err() { self.pointer(name).await? } else { Some(location.clone()) };
-            if pointer.as_ref() == Some(&location) {
-                return version.map(Some);
-            }
-        }
-        Ok(None)
+        if self.has_layout { pointer::follow(&self.files, || self.pointer(name)).await } else { Ok(None) }
     }
 
     async fn swap(
@@ -209,13 +200,7 @@ impl Catalog for PostgresCatalog {
         let next = Version::write(&self.files, base, next.metadata).await?;
         let mut values = vec![self.service.name.as_str(), &name.namespace, &name.name, &next.location];
         values.extend(base.map(|base| base.location.as_str()));
-        Ok(match self.ask(statement, &values).await {
-            Ok(changed) if changed.is_empty() => {
-                let _ = self.files.delete(&next.location).await;
-                Swap::Refused
-            }
-            Ok(_) => Swap::Landed(next),
-            Err(error) => Swap::Unknown(error),
-        })
+        let has_moved = self.ask(statement, &values).await.map(|changed| !changed.is_empty());
+        Ok(pointer::conclude(&self.files, next, has_moved).await)
     }
 }

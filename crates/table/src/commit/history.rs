@@ -4,6 +4,7 @@ use iceberg::spec::{Snapshot, TableMetadata};
 
 use super::records::{CommitRecord, Head, Progress, Removal};
 use crate::Error;
+use crate::metadata::ancestors;
 use crate::stored::Stored;
 
 #[derive(Debug)]
@@ -87,10 +88,7 @@ enum Held {
 
 impl<'a> Main<'a> {
     fn of(metadata: &'a TableMetadata) -> Self {
-        let parent =
-            |snapshot: &&'a Snapshot| metadata.snapshot_by_id(snapshot.parent_snapshot_id()?).map(AsRef::as_ref);
-        let line = std::iter::successors(metadata.current_snapshot().map(AsRef::as_ref), parent);
-        Self(line.take(metadata.snapshots().len()).collect())
+        Self(ancestors(metadata, metadata.current_snapshot()).map(AsRef::as_ref).collect())
     }
 
     fn holds(&self, head: Head) -> Held {

@@ -4,8 +4,8 @@ use std::collections::{HashMap, HashSet};
 use std::time::{SystemTime, UNIX_EPOCH};
 
 use iceberg::spec::{
-    DataFile, FormatVersion, MAIN_BRANCH, ManifestContentType, ManifestFile, ManifestList, Operation, PartitionSpec,
-    PartitionSpecRef, Schema, Snapshot, Summary, TableMetadataBuildResult, TableMetadataBuilder,
+    DataFile, FormatVersion, MAIN_BRANCH, ManifestContentType, ManifestFile, Operation, PartitionSpec,
+    Schema, Snapshot, Summary, TableMetadataBuildResult, TableMetadataBuilder,
     UNASSIGNED_SEQUENCE_NUMBER,
 };
 use uuid::Uuid;
@@ -136,7 +136,7 @@ impl<'a> Attempt<'a> {
 
         let (mut added, mut removed) = (Amounts::default(), Amounts::default());
         let (builder, mut manifests) = self.add_files(table, builder, &schema, &mut added).await?;
-        for manifest in inherited_manifests(table).await? {
+        for manifest in table.live_manifests().await? {
             manifests.push(self.without_removed(table, &schema, manifest, &mut removed).await?);
         }
         if let Some(replacement) = &self.replacement {
@@ -177,7 +177,7 @@ impl<'a> Attempt<'a> {
     ) -> Result<(TableMetadataBuilder, Vec<ManifestFile>), Error> {
         let spec = match self.partitioned.map(|(spec, _)| (spec, spec.find_in(table.metadata()))) {
             None if self.added.is_empty() => return Ok((builder, Vec::new())),
-            None => spec_by_id(table, table.unpartitioned_spec_id()?)?.clone(),
+            None => table.spec_by_id(table.unpartitioned_spec_id()?)?.clone(),
             Some((_, Some(found))) => found.clone(),
             Some((new, None)) => {
                 builder = builder.add_default_partition_spec(new.unbound()?)?;
@@ -242,7 +242,7 @@ impl<'a> Attempt<'a> {
         if !live().any(|entry| self.removed.contains(entry.file_path())) {
             return Ok(manifest);
         }
-        let mut writer = self.manifest_writer(table, schema, spec_by_id(table, manifest.partition_spec_id)?)?;
+        let mut writer = self.manifest_writer(table, schema, table.spec_by_id(manifest.partition_spec_id)?)?;
         for entry in live() {
             let sequence = entry.sequence_number().unwrap_or(manifest.sequence_number);
             let file_sequence = entry.file_sequence_number.or(Some(manifest.sequence_number));
@@ -290,19 +290,3 @@ impl<'a> Attempt<'a> {
     }
 }
 
-fn spec_by_id(table: &Table, id: i32) -> Result<&PartitionSpecRef, Error> {
-    (table.metadata().partition_spec_by_id(id))
-        .ok_or_else(|| Error::Failed(format!("the table {} lacks its partition spec {id}", table.name())))
-}
-
-/// The current snapshot's manifests, less those that only record what it deleted.
-async fn inherited_manifests(table: &Table) -> Result<Vec<ManifestFile>, Error> {
-    let Some(parent) = table.metadata().current_snapshot() else { return Ok(Vec::new()) };
-    let bytes = table.catalog.files().new_input(parent.manifest_list())?.read().await?;
-    let list = ManifestList::parse_with_version(&bytes, table.metadata().format_version())?;
-    Ok(list
-        .consume_entries()
-        .into_iter()
-        .filter(|manifest| manifest.has_added_files() || manifest.has_existing_files())
-        .collect())
-}

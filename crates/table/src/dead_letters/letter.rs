@@ -42,7 +42,7 @@ pub struct Cause {
 }
 
 /// Field ids are stored, so columns are only ever added at the end.
-pub(super) fn layout() -> Result<Arc<Layout>, Error> {
+pub fn layout() -> Result<Arc<Layout>, Error> {
     use Primitive::{Binary, Boolean, Int, Long, String as Text, TimestampTz};
     let leaf = |id, name: &str, required, primitive| Column::new(id, name, required, Kind::Primitive(primitive));
     let properties = Kind::Map(Box::new([leaf(20, "key", true, Text), leaf(21, "value", true, Text)]));

@@ -8,11 +8,10 @@ mod removal;
 
 use std::sync::Arc;
 
-use frazil_columns::Layout;
 use futures::stream::BoxStream;
 use futures::{Stream, StreamExt, TryStreamExt};
 use iceberg::spec::{DataContentType, DataFile, DataFileBuilder, DataFileFormat};
-pub use letter::{Cause, DeadLetter, Envelope};
+pub use letter::{Cause, DeadLetter, Envelope, layout};
 pub use removal::{Replay, expire};
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
@@ -48,9 +47,6 @@ pub fn is_dead_letter_table(table: &Table) -> bool {
     table.metadata().properties().contains_key(Published::KEY)
 }
 
-pub fn layout() -> Result<Arc<Layout>, Error> {
-    letter::layout()
-}
 
 /// Where a main table's dead-letter files go. The dead-letter table need not exist yet.
 pub fn file_target(main: &Table) -> FileTarget {

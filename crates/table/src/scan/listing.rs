@@ -1,7 +1,7 @@
 //! The data files of a table whose partition values the library's scan cannot read.
 
 use iceberg::scan::FileScanTask;
-use iceberg::spec::{ManifestContentType, ManifestList};
+use iceberg::spec::ManifestContentType;
 
 use crate::{Error, Table, manifest};
 
@@ -18,8 +18,8 @@ impl Table {
         let (Some(snapshot), true) = (snapshot, fields.any(|field| manifest::stand_in(field, schema).is_some())) else {
             return Ok(None);
         };
-        let (list, mut tasks) = (files.new_input(snapshot.manifest_list())?.read().await?, Vec::new());
-        for listed in ManifestList::parse_with_version(&list, metadata.format_version())?.entries() {
+        let mut tasks = Vec::new();
+        for listed in self.manifests_of(snapshot).await? {
             let contents = manifest::parse(files.new_input(&listed.manifest_path)?.read().await?)?;
             for entry in contents.entries().iter().filter(|entry| entry.is_alive()) {
                 if listed.content == ManifestContentType::Deletes {

@@ -79,7 +79,7 @@ impl Subject<'_> {
     async fn survey(&self) -> Result<(Survey, Vec<(Struct, Vec<SmallFile>)>), Error> {
         let is_data = |manifest: &ManifestFile| manifest.content == ManifestContentType::Data;
         let (data, delete_manifests): (Vec<_>, Vec<_>) =
-            manifests::current(&self.table).await?.into_iter().partition(is_data);
+            self.table.live_manifests().await?.into_iter().partition(is_data);
         let mut deletes = Deletes::default();
         for manifest in &delete_manifests {
             for entry in manifests::read(&self.table, manifest).await?.entries {

@@ -8,9 +8,10 @@ use iceberg::spec::{SnapshotRef, TableMetadata};
 use super::manifests::{self, Unclaimed, statistics_files};
 use super::names::{file_name, is_inside, sweep_of};
 use super::policy::Policy;
-use super::retention::{Expiry, ancestors, expiry, heirs};
+use super::retention::{Expiry, expiry, heirs};
 use super::{MAX_ATTEMPTS, Subject};
 use crate::catalog::Swap;
+use crate::metadata::ancestors;
 use crate::{Error, Table};
 
 impl Subject<'_> {
@@ -62,7 +63,7 @@ impl Subject<'_> {
         let mut seen: HashSet<_> = kept.iter().map(|manifest| manifest.manifest_path.clone()).collect();
         let mut unclaimed = Unclaimed::default();
         for snapshot in expired {
-            let Some(list) = gone_is_none(manifests::list(&self.table, snapshot).await)? else { continue };
+            let Some(list) = gone_is_none(self.table.manifests_of(snapshot).await)? else { continue };
             for manifest in list.into_iter().filter(|manifest| seen.insert(manifest.manifest_path.clone())) {
                 let contents = gone_is_none(manifests::read(&self.table, &manifest).await)?;
                 // The writer of a commit that was rolled back may still be trying it, so only a sweep may take its files.

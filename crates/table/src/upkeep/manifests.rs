@@ -2,12 +2,10 @@
 
 use std::collections::{HashMap, HashSet};
 
-use iceberg::spec::{
-    DataFile, DataFileBuilder, ManifestFile, ManifestList, SchemaRef, Snapshot, SnapshotRef, TableMetadata,
-};
+use iceberg::spec::{DataFile, DataFileBuilder, ManifestFile, SchemaRef, SnapshotRef, TableMetadata};
 
 use super::names::file_name;
-use crate::manifest::parse;
+use crate::manifest::{has_live_files, parse};
 use crate::{Error, Table};
 
 /// A live file, with all that it inherits from its manifest filled in.
@@ -23,28 +21,13 @@ pub(super) struct Contents {
     pub entries: Vec<Entry>,
 }
 
-pub(super) async fn list(table: &Table, snapshot: &Snapshot) -> Result<Vec<ManifestFile>, Error> {
-    let bytes = table.catalog.files().new_input(snapshot.manifest_list())?.read().await?;
-    let list = ManifestList::parse_with_version(&bytes, table.metadata().format_version())?;
-    Ok(list.consume_entries().into_iter().collect())
-}
-
-/// Those of the current snapshot that have live files.
-pub(super) async fn current(table: &Table) -> Result<Vec<ManifestFile>, Error> {
-    let Some(snapshot) = table.metadata().current_snapshot() else { return Ok(Vec::new()) };
-    Ok(list(table, snapshot).await?.into_iter().filter(has_live_files).collect())
-}
-
-fn has_live_files(manifest: &ManifestFile) -> bool {
-    manifest.has_added_files() || manifest.has_existing_files()
-}
 
 /// Each once, the oldest snapshot's first.
 pub(super) async fn of_snapshots(table: &Table, mut snapshots: Vec<&SnapshotRef>) -> Result<Vec<ManifestFile>, Error> {
     snapshots.sort_by_key(|snapshot| snapshot.sequence_number());
     let (mut seen, mut manifests) = (HashSet::new(), Vec::new());
     for snapshot in snapshots {
-        let listed = list(table, snapshot).await?;
+        let listed = table.manifests_of(snapshot).await?;
         manifests.extend(listed.into_iter().filter(|manifest| seen.insert(manifest.manifest_path.clone())));
     }
     Ok(manifests)

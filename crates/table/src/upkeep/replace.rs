@@ -39,9 +39,7 @@ impl Survey {
     }
 
     pub fn add(&mut self, table: &Table, manifest: ManifestFile, written_with: SchemaRef) -> Result<(), Error> {
-        let (id, current) = (manifest.partition_spec_id, table.metadata().current_schema());
-        let spec = (table.metadata().partition_spec_by_id(id).cloned())
-            .ok_or_else(|| Error::Failed(format!("the table {} lacks its partition spec {id}", table.name())))?;
+        let (spec, current) = (table.spec_by_id(manifest.partition_spec_id)?.clone(), table.metadata().current_schema());
         let partition_type = spec.partition_type(&written_with)?;
         let is_unchanged = spec.partition_type(current).is_ok_and(|now| now == partition_type);
         let schema = if is_unchanged { current.clone() } else { written_with };
@@ -110,7 +108,7 @@ impl Subject<'_> {
             self.refresh().await?;
             if self.sweep_number() != survey.sweep
                 || self.table.metadata().format_version() != version
-                || !survey.still_holds(&replacement, &manifests::current(&self.table).await?)
+                || !survey.still_holds(&replacement, &self.table.live_manifests().await?)
             {
                 let name = self.table.name();
                 return Err(Error::Failed(format!("another writer changed the files of {name} during compaction")));

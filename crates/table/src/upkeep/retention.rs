@@ -1,12 +1,13 @@
 //! Which snapshots and references have had their time. No I/O.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::HashSet;
 
-use iceberg::spec::{MAIN_BRANCH, SnapshotRef, SnapshotReference, SnapshotRetention, TableMetadata};
+use iceberg::spec::{MAIN_BRANCH, SnapshotRef, SnapshotRetention, TableMetadata};
 
 use super::names::is_own_metadata;
 use super::policy::Policy;
 use crate::Error;
+use crate::metadata::ancestors;
 
 pub(super) struct Expiry {
     /// Oldest first.
@@ -22,7 +23,7 @@ pub(super) fn expiry(metadata: &TableMetadata, policy: &Policy, now_millis: i64)
     };
     let (mut kept, mut on_a_branch) = (HashSet::new(), HashSet::new());
     let mut references = Vec::new();
-    for (name, reference) in references_of(metadata)? {
+    for (name, reference) in crate::metadata::references(metadata)? {
         let Some(tip) = metadata.snapshot_by_id(reference.snapshot_id) else { continue };
         let (SnapshotRetention::Tag { max_ref_age_ms } | SnapshotRetention::Branch { max_ref_age_ms, .. }) =
             reference.retention;
@@ -66,17 +67,3 @@ pub(super) fn heirs<'a>(metadata: &'a TableMetadata, expired: &[SnapshotRef]) ->
     metadata.snapshots().filter(|snapshot| !adds_only_new_files(snapshot)).collect()
 }
 
-/// Newest first, beginning with `tip`.
-pub(super) fn ancestors<'a>(
-    metadata: &'a TableMetadata,
-    tip: Option<&'a SnapshotRef>,
-) -> impl Iterator<Item = &'a SnapshotRef> {
-    std::iter::successors(tip, |snapshot| metadata.snapshot_by_id(snapshot.parent_snapshot_id()?))
-        .take(metadata.snapshots().len())
-}
-
-/// The library shows a table's references only in its JSON.
-fn references_of(metadata: &TableMetadata) -> Result<BTreeMap<String, SnapshotReference>, Error> {
-    let read = || serde_json::from_value(serde_json::to_value(metadata)?["refs"].take());
-    read().map_err(|error| Error::Failed(format!("cannot read the table's tags and branches: {error}")))
-}

@@ -87,7 +87,7 @@ async fn ids(table: &Table) -> Vec<i64> {
 
 async fn files_of(table: &Table, snapshot: i64) -> Vec<DataFile> {
     let mut files = Vec::new();
-    for manifest in manifests::list(table, table.metadata().snapshot_by_id(snapshot).unwrap()).await.unwrap() {
+    for manifest in table.manifests_of(table.metadata().snapshot_by_id(snapshot).unwrap()).await.unwrap() {
         files.extend(manifests::read(table, &manifest).await.unwrap().entries.into_iter().map(|entry| entry.file));
     }
     files

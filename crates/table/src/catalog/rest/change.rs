@@ -2,11 +2,12 @@
 
 use std::collections::BTreeMap;
 
-use iceberg::spec::{MAIN_BRANCH, Snapshot, SnapshotReference, TableMetadata, TableMetadataBuildResult};
+use iceberg::spec::{MAIN_BRANCH, Snapshot, TableMetadata, TableMetadataBuildResult};
 use iceberg::{TableRequirement, TableUpdate};
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 
 use crate::Error;
+use crate::metadata::references;
 
 #[derive(Debug, Serialize)]
 pub(super) struct Change {
@@ -24,7 +25,7 @@ pub(super) enum Fate {
 
 impl Change {
     pub fn new(base: &TableMetadata, next: &TableMetadataBuildResult) -> Result<Self, Error> {
-        let mut refs: BTreeMap<_, _> = refs(base)?.into_iter().map(|(name, at)| (name, Some(at.snapshot_id))).collect();
+        let mut refs: BTreeMap<_, _> = references(base)?.into_iter().map(|(name, at)| (name, Some(at.snapshot_id))).collect();
         refs.entry(MAIN_BRANCH.to_owned()).or_insert(base.current_snapshot_id());
         for update in &next.changes {
             if let TableUpdate::SetSnapshotRef { ref_name, .. } = update {
@@ -78,18 +79,6 @@ impl Change {
     }
 }
 
-/// The library lists a table's branches and tags only in its JSON.
-fn refs(metadata: &TableMetadata) -> Result<BTreeMap<String, SnapshotReference>, Error> {
-    #[derive(Deserialize)]
-    struct Listed {
-        refs: Option<BTreeMap<String, SnapshotReference>>,
-    }
-    let listed = serde_json::to_vec(metadata).and_then(|json| serde_json::from_slice::<Listed>(&json));
-    Ok(listed
-        .map_err(|error| Error::Failed(format!("cannot list a table's branches: {error}")))?
-        .refs
-        .unwrap_or_default())
-}
 
 /// Java's builder, which most servers run, reads some of the library's updates in another way.
 fn for_server(update: &TableUpdate, base: &TableMetadata, next: &TableMetadata) -> Vec<TableUpdate> {
