@@ -1,7 +1,7 @@
 //! Evolves the table's shape as schema versions and new JSON keys turn up, and keeps a decoder for each. No I/O.
 
 use std::collections::{BTreeMap, HashMap};
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use frazil_codec::{Decoder, Format, Sightings};
 use frazil_columns::{Column, Fitted, Layout, Misfit, Projection, REST, SchemaVersion, Shape, WantedRow, fit_by};
@@ -18,16 +18,24 @@ pub(crate) struct Bindings {
     pub generation: u64,
     pub shape: Arc<Shape>,
     pub layout: Arc<Layout>,
-    decoders: BTreeMap<SchemaKey, Result<Arc<Decoder>, Cause>>,
+    decoders: BTreeMap<SchemaKey, Result<LazyDecoder, Cause>>,
+ max_row_bytes: usize,
     inferred_keys: Vec<SchemaKey>,
     unknown: Cause,
+}
+
+/// Compiled for its first message, since each new schema makes new bindings, and most older ones are not met again.
+struct LazyDecoder {
+    bound: Arc<Bound>,
+    compiled: OnceLock<Decoder>,
 }
 
 impl Bindings {
     /// Or why this schema's messages are dead letters.
     #[inline]
     pub fn decoder(&self, key: SchemaKey) -> Result<&Decoder, &Cause> {
-        self.decoders.get(&key).ok_or(&self.unknown)?.as_deref()
+        let LazyDecoder { bound, compiled } = self.decoders.get(&key).ok_or(&self.unknown)?.as_ref()?;
+        Ok(compiled.get_or_init(|| Decoder::new(bound.format.clone(), &self.shape, &bound.row, self.max_row_bytes)))
     }
 
     pub fn is_inferred(&self, key: SchemaKey) -> bool {
@@ -46,14 +54,13 @@ pub(crate) fn holds_pairs(shape: &Shape) -> bool {
 }
 
 /// Fields are tied to columns by id, so these hold for every later shape.
-#[derive(Clone)]
 struct Bound {
     format: Format,
     row: WantedRow,
 }
 
 enum Reading {
-    Typed(Bound),
+    Typed(Arc<Bound>),
     /// All such messages share one format.
     Inferred,
     Refused(Cause),
@@ -66,7 +73,7 @@ pub(crate) struct Binder {
     layout: Arc<Layout>,
     /// By topic.
     readings: HashMap<String, BTreeMap<SchemaKey, Reading>>,
-    inferred: Option<Bound>,
+    inferred: Option<Arc<Bound>>,
     /// By topic, made when first needed.
     current: HashMap<String, Arc<Bindings>>,
     /// A table that is yet to be made can gain any field.
@@ -113,14 +120,12 @@ impl Binder {
         if let Some(current) = self.current.get(topic) {
             return current.clone();
         }
-        let compile = |bound: &Bound| {
-            Arc::new(Decoder::new(bound.format.clone(), &self.shape, &bound.row, self.recipe.max_row_bytes))
-        };
+        let lazy = |bound: &Arc<Bound>| LazyDecoder { bound: bound.clone(), compiled: OnceLock::new() };
         let unknown = unusable("the message's schema was not fetched".to_owned());
         let readings = || self.readings.get(topic).into_iter().flatten();
         let decoder = |reading: &Reading| match reading {
-            Reading::Typed(bound) => Ok(compile(bound)),
-            Reading::Inferred => self.inferred.as_ref().map(compile).ok_or_else(|| unknown.clone()),
+            Reading::Typed(bound) => Ok(lazy(bound)),
+            Reading::Inferred => self.inferred.as_ref().map(lazy).ok_or_else(|| unknown.clone()),
             Reading::Refused(cause) => Err(cause.clone()),
         };
         let bindings = Arc::new(Bindings {
@@ -128,7 +133,8 @@ impl Binder {
             shape: self.shape.clone(),
             layout: self.layout.clone(),
             decoders: readings().map(|(key, reading)| (*key, decoder(reading))).collect(),
-            inferred_keys: readings()
+            max_row_bytes: self.recipe.max_row_bytes,
+ inferred_keys: readings()
                 .filter(|(_, reading)| matches!(reading, Reading::Inferred))
                 .map(|(key, _)| *key)
                 .collect(),
@@ -209,7 +215,7 @@ impl Binder {
         of_key: Option<&SchemaVersion>,
         listed: &Projection,
         has_rest: Option<bool>,
-    ) -> Result<Bound, Misfit> {
+    ) -> Result<Arc<Bound>, Misfit> {
         let mut row = WantedRow::with_types(format.schema(), self.recipe.newer_types)?;
         listed.apply(&mut row);
         self.recipe.projection().apply(&mut row);
@@ -238,7 +244,7 @@ impl Binder {
             (self.shape, self.generation) = (Arc::new(shape), self.generation + 1);
             self.current.clear();
         }
-        Ok(Bound { format, row })
+        Ok(Arc::new(Bound { format, row }))
     }
 
     fn check_reserved_names(&self, next: &Shape) -> Result<(), Misfit> {
@@ -264,5 +270,24 @@ fn does_not_fit(title: &str, misfit: Misfit) -> Cause {
         kind: "incompatible_schema".to_owned(),
         message: format!("{title} does not fit the table: {misfit}"),
         field: Some(misfit.field).filter(|field| !field.is_empty()),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::job::{Feed, Sink};
+
+    #[test]
+    fn only_the_schemas_that_messages_name_are_compiled() {
+        let feed = Feed::from_url("kafka://broker:9092/t", Sink::Console(Default::default())).unwrap();
+        let mut binder = Binder::new(Arc::default(), Arc::new(Recipe::new(&feed))).unwrap();
+        for version in 0..50 {
+            binder.learn("t", Some(version), WriterSchema::of(&feed.decoding, "t".to_owned(), None), &[]);
+        }
+        let bindings = binder.bindings("t");
+        assert!(bindings.decoder(Some(0)).is_ok() && bindings.decoder(Some(50)).is_err());
+        let compiled = bindings.decoders.values().flatten().filter(|lazy| lazy.compiled.get().is_some());
+        assert_eq!((bindings.decoders.len(), compiled.count()), (50, 1));
     }
 }

@@ -113,14 +113,13 @@ pub(crate) async fn check_projection(source: &dyn Source, recipe: &Recipe, has_s
         }
     }
     recipe.with_synonyms.get_or_init(|| projection.with_synonyms(&synonyms));
+    let all_paths: BTreeSet<_> = synonyms.iter().flatten().collect();
+    named.retain(|(_, path)| !all_paths.contains(path));
     if !schemaless.is_empty() {
-        named.retain(|(_, path)| !synonyms.iter().flatten().any(|known| known == path));
         return warn_of_unseen_keys(source, recipe, &schemaless, &named).await;
     }
     let known = || synonyms.iter().flatten().map(String::as_str).filter(|path| !path.contains('#'));
-    let missing =
-        named.iter().find(|(_, path)| !synonyms.is_empty() && !synonyms.iter().flatten().any(|known| known == path));
-    let Some((option, path)) = missing else { return Ok(()) };
+    let Some((option, path)) = named.first().filter(|_| !synonyms.is_empty()) else { return Ok(()) };
     let (topics, hint) = (source.topics().join(", "), suggestion(path, known()));
     let complaint = format!("{option} names the field {path:?}, which no schema of {topics} has{hint}");
     if !has_siblings {

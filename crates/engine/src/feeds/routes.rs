@@ -38,9 +38,9 @@ impl Routes {
     fn table_for(&self, feed: &Feed, topic: &Topic) -> Result<Option<TableName>, String> {
         let Sink::Table(sink) = &feed.sink else { return Ok(None) };
         let table = sink.table_for(feed.table_path.as_deref(), Some(topic))?;
-        let letters = dead_letters::table_name(&table);
-        let mut tables = self.listings.keys().flatten().filter(|_| sink.failure_policy == FailurePolicy::DeadLetter);
-        if let Some(other) = tables.find(|other| **other == letters || dead_letters::table_name(other) == table) {
+        let namesakes = dead_letters::main_name(&table).into_iter().chain([dead_letters::table_name(&table)]);
+        let mut namesakes = namesakes.filter(|_| sink.failure_policy == FailurePolicy::DeadLetter);
+        if let Some(other) = namesakes.find(|other| self.listings.contains_key(&Some(other.clone()))) {
             return Err(format!(
                 "{topic} would be the table {table}, but of that and {other} one is named as the other's dead letters; \
                  give it a table_path in tables_configs"
@@ -53,5 +53,27 @@ impl Routes {
             )),
             _ => Ok(Some(table)),
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use frazil_table::catalog::CatalogAddress;
+
+    use super::*;
+    use crate::job::TableOptions;
+
+    fn listing(names: impl IntoIterator<Item = String>) -> Listing {
+        names.into_iter().map(|name| (Topic::Kafka(name, None), Some(1))).collect()
+    }
+
+    #[test]
+    fn among_many_tables_none_is_named_as_the_dead_letters_of_another() {
+        let sink = Sink::Table(TableOptions::new(CatalogAddress::Embedded("lake".into())).into());
+        let (feed, mut routes) = (Feed::from_url("kafka://broker:9092/t", sink).unwrap(), Routes::default());
+        routes.add(&feed, listing((0..10_000).map(|number| format!("t{number}")).chain(["u_dlt".to_owned()])));
+        routes.add(&feed, listing(["t7_dlt", "u", "v"].map(str::to_owned)));
+        assert_eq!(routes.refused.keys().map(Topic::to_string).collect::<Vec<_>>(), ["t7_dlt", "u"]);
+        assert_eq!(routes.listings.len(), 10_002);
     }
 }

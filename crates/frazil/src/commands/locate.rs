@@ -1,5 +1,7 @@
 //! From a folder, a URL or a job file to the table that is meant.
 
+use std::collections::BTreeSet;
+
 use frazil_engine::job::{Job, Sink, parse_table_name};
 use frazil_engine::{Error, ErrorKind};
 use frazil_table::catalog::{Access, CatalogAddress, Service};
@@ -34,10 +36,9 @@ pub async fn locate_for(place: &Place, access: Access) -> Result<Table, Error> {
         return Ok(table);
     }
     let tables = catalog.tables().await?;
-    let is_dead_letter_table = |name: &TableName| tables.iter().any(|main| dead_letters::table_name(main) == *name);
     let candidates: Vec<_> = match &wanted {
         Some(wanted) => tables.iter().filter(|name| is_called(name, wanted)).collect(),
-        None => tables.iter().filter(|name| !is_dead_letter_table(name)).collect(),
+        None => main_tables(&tables),
     };
     let listed = |names: Vec<&TableName>| names.iter().map(ToString::to_string).collect::<Vec<_>>().join(", ");
     let missing = || match &wanted {
@@ -53,6 +54,12 @@ pub async fn locate_for(place: &Place, access: Access) -> Result<Table, Error> {
                 .because(format_args!("{shown} has several tables; name one of {}", listed(candidates))))
         }
     }
+}
+
+/// Those that are not named as the dead letters of another.
+fn main_tables(tables: &[TableName]) -> Vec<&TableName> {
+    let letters: BTreeSet<_> = tables.iter().map(dead_letters::table_name).collect();
+    tables.iter().filter(|name| !letters.contains(name)).collect()
 }
 
 fn is_called(name: &TableName, wanted: &str) -> bool {
@@ -73,4 +80,17 @@ fn in_job(job: &Job, wanted: Option<&str>) -> Result<(CatalogAddress, Option<Str
         .ok_or_else(|| ErrorKind::Usage.because("the job prints its rows, and has no table"))?;
     let only = (tables.len() == 1 && sinks.iter().all(|(_, others)| others == tables)).then(|| tables[0].to_string());
     Ok((catalog.clone(), wanted.map(str::to_owned).or(only)))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn dead_letter_tables_are_told_apart_in_a_large_catalog() {
+        let names = (0..10_000).flat_map(|number| [format!("t{number}"), format!("t{number}_dlt")]);
+        let names = names.chain(["alone_dlt".to_owned()]);
+        let tables: Vec<_> = names.map(|name| TableName { namespace: "default".to_owned(), name }).collect();
+        assert!(main_tables(&tables).into_iter().eq(tables.iter().step_by(2)));
+    }
 }

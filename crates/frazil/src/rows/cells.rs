@@ -2,6 +2,7 @@
 //! never guessed.
 
 use std::cell::Cell;
+use std::collections::HashMap;
 
 use chrono::FixedOffset;
 use frazil_codec::{Fault, FaultKind, excerpt, parse_json, value_of_text};
@@ -136,20 +137,17 @@ impl Speller {
                     self.respell(schema, element, item).map_err(|fault| fault.in_item(index))?;
                 }
             }
-            (ty @ (Type::Record(_) | Type::Map { .. }), Value::Map(members)) => {
-                if let Type::Record(id) = ty {
-                    let fields = &schema.record(*id).fields;
-                    members.retain_mut(|(name, _)| rename(name, fields) || !self.skips_unknown_fields);
-                }
+            (Type::Record(id), Value::Map(members)) => {
+                let mut fields = Fields::of(&schema.record(*id).fields);
+                members.retain_mut(|(key, _)| fields.rename(key) || !self.skips_unknown_fields);
                 for (name, member) in members.iter_mut().filter_map(|(name, member)| Some((name.as_str()?, member))) {
-                    let inner = match ty {
-                        Type::Record(id) => schema.record(*id).fields.iter().find(|f| f.name == name).map(|f| &f.ty),
-                        Type::Map { value, .. } => Some(&**value),
-                        _ => None,
-                    };
-                    inner
-                        .map_or(Ok(()), |ty| self.respell(schema, ty, member))
-                        .map_err(|fault| fault.in_field(name))?;
+                    let Some(field) = fields.named(name) else { continue };
+                    self.respell(schema, &field.ty, member).map_err(|fault| fault.in_field(name))?;
+                }
+            }
+            (Type::Map { value: inner, .. }, Value::Map(members)) => {
+                for (name, member) in members.iter_mut().filter_map(|(name, member)| Some((name.as_str()?, member))) {
+                    self.respell(schema, inner, member).map_err(|fault| fault.in_field(name))?;
                 }
             }
             _ => {}
@@ -158,15 +156,44 @@ impl Speller {
     }
 }
 
-/// Gives a key the spelling of the one field that it loosely names, as `userId` does `user_id`. False if it names none.
-fn rename(key: &mut Value, fields: &[Field]) -> bool {
-    let name = key.as_str().unwrap_or_default();
-    if fields.iter().any(|field| field.name == name) {
-        return true;
+/// Finds the fields of a record for the keys of one value.
+struct Fields<'s> {
+    all: &'s [Field],
+    /// Keys mostly come in the fields' order, so a search begins after the last find.
+    next: usize,
+    /// Made when first needed. None stands for several fields.
+    by_loose_name: Option<HashMap<String, Option<&'s Field>>>,
+}
+
+impl<'s> Fields<'s> {
+    fn of(all: &'s [Field]) -> Self {
+        Self { all, next: 0, by_loose_name: None }
     }
-    let loose = loosely(name);
-    let mut alike = fields.iter().filter(|field| !loose.is_empty() && loosely(&field.name) == loose);
-    alike.next().filter(|_| alike.next().is_none()).map(|field| *key = field.name.as_str().into()).is_some()
+
+    fn named(&mut self, name: &str) -> Option<&'s Field> {
+        let index = (self.next..self.all.len()).chain(0..self.next).find(|index| self.all[*index].name == name)?;
+        self.next = index + 1;
+        Some(&self.all[index])
+    }
+
+    /// Gives a key the spelling of the one field that it loosely names, as `userId` does `user_id`. False if it names
+    /// none.
+    fn rename(&mut self, key: &mut Value) -> bool {
+        let name = key.as_str().unwrap_or_default();
+        if self.named(name).is_some() {
+            return true;
+        }
+        let by_loose_name = self.by_loose_name.get_or_insert_with(|| {
+            let mut found = HashMap::new();
+            for field in self.all {
+                found.entry(loosely(&field.name)).and_modify(|only| *only = None).or_insert(Some(field));
+            }
+            found.remove("");
+            found
+        });
+        let field = by_loose_name.get(&loosely(name)).copied().flatten();
+        field.map(|field| *key = field.name.as_str().into()).is_some()
+    }
 }
 
 /// In a union, a cell is text only if it is not JSON of a kind that some member has.
@@ -181,4 +208,20 @@ fn member(schema: &Schema, members: &[Type], text: &str) -> Value {
         _ => return text.into(),
     };
     if members.iter().any(|ty| JsonKind::of(schema, ty) == Some(kind)) { value } else { text.into() }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn keys_find_their_fields_in_any_order_and_loosely_only_where_one_fits() {
+        let all = ["user_id", "a_b", "ab", "_"].map(|name| Field::new(name.to_owned(), Type::Int));
+        let mut fields = Fields::of(&all);
+        let renamed = ["_", "ab", "a_b", "userId", "AB", "-"].map(|name| {
+            let mut key = Value::from(name);
+            if fields.rename(&mut key) { key.as_str().unwrap().to_owned() } else { String::new() }
+        });
+        assert_eq!(renamed, ["_", "ab", "a_b", "user_id", "", ""]);
+    }
 }

@@ -1,5 +1,7 @@
 //! Which field each of a header's columns fills.
 
+use std::collections::{HashMap, HashSet};
+
 use csv::StringRecord;
 use frazil_codec::{Fault, FaultKind, excerpt};
 use frazil_schema::{Schema, TimeUnit, Type, Value, suggestion};
@@ -18,6 +20,8 @@ type Path<'s> = Vec<(String, &'s Type)>;
 pub struct Names<'s> {
     schema: &'s Schema,
     known: Vec<(String, Path<'s>)>,
+ /// Their places, by their loose spellings.
+ alike: HashMap<String, Vec<usize>>,
     /// The type of a column of any other name, if the schema leaves the names open.
     open: Option<&'s Type>,
 }
@@ -29,7 +33,7 @@ pub fn loosely(name: &str) -> String {
 
 impl<'s> Names<'s> {
     pub fn of(schema: &'s Schema) -> Self {
-        let mut names = Self { schema, known: Vec::new(), open: None };
+        let mut names = Self { schema, known: Vec::new(), alike: HashMap::new(), open: None };
         match schema.root.present() {
             Type::Record(_) => names.add_fields(&schema.root, &Vec::new()),
             Type::Map { value, .. } => names.open = Some(value),
@@ -39,8 +43,12 @@ impl<'s> Names<'s> {
         // In a pair, the value's fields can go without `value.` before them.
         let in_value =
             names.known.iter().filter_map(|(name, path)| Some((name.strip_prefix("value.")?.to_owned(), path.clone())));
-        let shorter: Vec<_> = in_value.filter(|(short, _)| names.known.iter().all(|(name, _)| name != short)).collect();
+        let taken: HashSet<_> = names.known.iter().map(|(name, _)| name).collect();
+        let shorter: Vec<_> = in_value.filter(|(short, _)| !taken.contains(short)).collect();
         names.known.extend(shorter);
+        for (place, (name, _)) in names.known.iter().enumerate() {
+            names.alike.entry(loosely(name)).or_default().push(place);
+        }
         names
     }
 
@@ -57,22 +65,26 @@ impl<'s> Names<'s> {
 
     fn matches(&self, title: &str) -> Vec<Path<'s>> {
         let title = title.trim();
-        let paths = |is_meant: &dyn Fn(&str) -> bool| -> Vec<_> {
-            self.known.iter().filter(|(name, _)| is_meant(name)).map(|(_, path)| path.clone()).collect()
-        };
         let ty = match MEMBERS.into_iter().find(|member| member.eq_ignore_ascii_case(title)) {
             Some(member @ VALUE) => (member, &self.schema.root),
             Some(member @ PROPERTIES) => (member, &Type::AnyObject),
             Some(member @ EVENT_TIME) => (member, &Type::Timestamp { unit: TimeUnit::Millis, zoned: true }),
             Some(member @ SCHEMA_VERSION) => (member, &Type::Long),
             Some(member) => (member, &Type::TEXT),
-            None => match (self.open, paths(&|name| name == title), loosely(title)) {
-                (Some(ty), ..) if !title.is_empty() => (title, ty),
-                (_, exact, loose) if !exact.is_empty() || loose.is_empty() => return exact,
-                (.., loose) => return paths(&|name| loosely(name) == loose),
+            None => match self.open {
+                Some(ty) if !title.is_empty() => (title, ty),
+                _ => return self.fields_called(title),
             },
         };
         vec![vec![(ty.0.to_owned(), ty.1)]]
+    }
+
+    /// Those of exactly this name, or else those that it loosely names.
+    fn fields_called(&self, title: &str) -> Vec<Path<'s>> {
+        let loose = loosely(title);
+        let alike = self.alike.get(&loose).into_iter().flatten().map(|place| &self.known[*place]);
+        let is_exact = loose.is_empty() || alike.clone().any(|(name, _)| name == title);
+        alike.filter(|(name, _)| !is_exact || name == title).map(|(_, path)| path.clone()).collect()
     }
 
     /// How many of a row's cells name a field.
@@ -188,5 +200,25 @@ impl Columns<'_> {
             );
         }
         Ok(Value::Map(fields))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use frazil_schema::{Field, Record};
+
+    use super::*;
+
+    #[test]
+    fn a_wide_header_is_matched_exactly_where_it_can_be_and_otherwise_loosely() {
+        let names = (0..9000).map(|number| format!("field_{number}")).chain(["a_b", "ab", "_"].map(str::to_owned));
+        let mut schema = Schema::of(Type::Null);
+        let record = Record::new("Row", names.map(|name| Field::new(name, Type::Int)).collect());
+        schema.root = Type::Record(schema.add_record(record));
+        let names = Names::of(&schema);
+
+        assert_eq!(names.score(&(0..10_000).map(|number| format!("Field {number}")).collect()), 9000);
+        let found = |title: &str| names.matches(title).iter().map(dotted).collect::<Vec<_>>().join(" ");
+        assert_eq!(["ab", "A B", "_", "-", "c"].map(found), ["ab", "a_b ab", "_", "", ""]);
     }
 }

@@ -41,8 +41,8 @@ impl Input {
     ) -> Result<Self, String> {
         let handle = io::stdin().as_fd().try_clone_to_owned().map(File::from);
         let is_file = handle.and_then(|file| file.metadata()).is_ok_and(|metadata| metadata.is_file());
-        let (mut input, mut bytes) = (io::stdin().lock(), Vec::new());
-        while bytes.trim_ascii().is_empty() && input.read_until(b'\n', &mut bytes).map_err(describe_read_error)? > 0 {}
+        let mut input = io::stdin().lock();
+ let mut bytes = through_first_line(&mut input).map_err(describe_read_error)?;
         let is_one_message = parse_json(&bytes).is_ok() && (takes_arrays || !bytes.trim_ascii().starts_with(b"["));
         if is_one_message && !is_file && format != Some(FileFormat::Csv) && encoding.is_none() {
             return Ok(Self::Lines(Box::new(io::Cursor::new(bytes).chain(input))));
@@ -71,5 +71,29 @@ impl Input {
         let looks_like_json = first_line.starts_with(['{', '[']) || parse_json(first_line.as_bytes()).is_ok();
         let format = format.unwrap_or(if looks_like_json { FileFormat::Jsonl } else { FileFormat::Csv });
         Ok(Self::Whole(text, format))
+    }
+}
+
+/// With the blank lines before it.
+fn through_first_line(input: &mut impl BufRead) -> io::Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    loop {
+        let start = bytes.len();
+        if input.read_until(b'\n', &mut bytes)? == 0 || !bytes[start..].trim_ascii().is_empty() {
+            return Ok(bytes);
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn blank_lines_are_looked_at_once() {
+        let text = "\n".repeat(200_000) + "1\n2\n";
+        let mut rest = text.as_bytes();
+        assert_eq!((through_first_line(&mut rest).unwrap().len(), rest), (200_002, &b"2\n"[..]));
+        assert_eq!(through_first_line(&mut &b" \n"[..]).unwrap(), b" \n");
     }
 }

@@ -1,5 +1,7 @@
 //! Whether files written for one shape may go into the table as it is now. No I/O.
 
+use std::collections::{HashMap, HashSet};
+
 use frazil_columns::{Column, Kind, Shape};
 
 #[derive(Debug, PartialEq, Eq)]
@@ -25,9 +27,10 @@ pub(super) fn schema_step(table: &Shape, base: &Shape, written: &Shape) -> Schem
 }
 
 fn holds(table: &[Column], written: &[Column], base: &Shape) -> bool {
-    let find = |columns: &[Column], id| columns.iter().position(|column| column.id == id);
+    let by_id: HashMap<_, _> = table.iter().map(|column| (column.id, column)).collect();
+ let written_ids: HashSet<_> = written.iter().map(|column| column.id).collect();
     let is_held = |ours: &Column| {
-        let Some(theirs) = find(table, ours.id).map(|index| &table[index]) else { return false };
+        let Some(theirs) = by_id.get(&ours.id) else { return false };
         // Two writers may each have given a new id to a field of their own.
         let is_same_field = ours.id <= base.last_id || theirs.name == ours.name;
         let holds_values = match (&theirs.kind, &ours.kind) {
@@ -36,7 +39,7 @@ fn holds(table: &[Column], written: &[Column], base: &Shape) -> bool {
         };
         is_same_field && holds_values && (ours.required || !theirs.required)
     };
-    written.iter().all(is_held) && table.iter().all(|theirs| !theirs.required || find(written, theirs.id).is_some())
+    written.iter().all(is_held) && table.iter().all(|theirs| !theirs.required || written_ids.contains(&theirs.id))
 }
 
 #[cfg(test)]
@@ -64,5 +67,15 @@ mod tests {
         assert_eq!(step(&[id, ("a", Int, true)]), SchemaStep::Refuse, "our nulls would not fit");
         assert_eq!(step(&[id, ("a", Int, false), ("b", Int, true)]), SchemaStep::Refuse, "we lack a required column");
         assert_eq!(step(&[("id", Long, true)]), SchemaStep::Refuse, "our change would undo theirs");
+    }
+
+    #[test]
+    fn the_widest_table_is_matched_by_id_in_any_order() {
+        let written = shape(&vec![("a", Int, true); frazil_columns::MAX_COLUMNS]);
+        let mut table = written.clone();
+        table.columns.reverse();
+        assert_eq!(schema_step(&table, &written, &written), SchemaStep::Keep);
+        table.columns.pop();
+        assert_eq!(schema_step(&table, &written, &written), SchemaStep::Refuse);
     }
 }

@@ -39,7 +39,7 @@ pub fn table_name(main: &TableName) -> TableName {
 }
 
 /// The table whose dead letters a table of this name would hold.
-pub(crate) fn main_name(letters: &TableName) -> Option<TableName> {
+pub fn main_name(letters: &TableName) -> Option<TableName> {
     Some(TableName { namespace: letters.namespace.clone(), name: letters.name.strip_suffix("_dlt")?.to_owned() })
 }
 

@@ -20,6 +20,8 @@ use crate::Error;
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 /// Long enough to send a part of a file over a slow line.
 const STORE_TIMEOUT: Duration = Duration::from_secs(120);
+/// Of an answer from a catalog or from the issuer of its tokens. The largest hold a table's whole metadata.
+const MAX_ANSWER_BYTES: usize = 256 << 20;
 
 /// Only TLS goes through `HTTPS_PROXY`: without it a proxy would see the secrets.
 static PLAIN: LazyLock<Result<Client, String>> = LazyLock::new(|| build(Client::builder().no_proxy()));
@@ -89,6 +91,10 @@ impl From<Error> for Unanswered {
 
 /// Sends once, and reads the whole answer.
 pub(crate) async fn send(request: HttpRequest, timeout: Duration) -> Result<http::Response<Bytes>, Unanswered> {
+    exchange(request, timeout, MAX_ANSWER_BYTES).await
+}
+
+async fn exchange(request: HttpRequest, timeout: Duration, most_bytes: usize) -> Result<http::Response<Bytes>, Unanswered> {
     let unusable = |why: String| Error::Failed(format!("cannot make an HTTP request: {why}"));
     let (head, body) = request.into_parts();
     let url = Url::parse(&head.uri.to_string()).map_err(|error| unusable(error.to_string()))?;
@@ -98,7 +104,25 @@ pub(crate) async fn send(request: HttpRequest, timeout: Duration) -> Result<http
     let failed = |error: reqwest::Error| Unanswered { was_sent: !error.is_connect(), error: describe(&origin, &error) };
     let request = client.request(head.method, url).headers(head.headers).body(body).timeout(timeout);
     let (head, body) = http::Response::from(request.send().await.map_err(failed)?).into_parts();
-    Ok(http::Response::from_parts(head, body.collect().await.map_err(failed)?.to_bytes()))
+    let Some(body) = read_body(body, most_bytes).await.map_err(failed)? else {
+        let why = format!("{origin} answered with more than the limit of {} MiB", most_bytes >> 20);
+        return Err(Unanswered { error: Error::Failed(why), was_sent: true });
+    };
+    Ok(http::Response::from_parts(head, body))
+}
+
+/// None if it is too long.
+async fn read_body(mut body: reqwest::Body, most_bytes: usize) -> Result<Option<Bytes>, reqwest::Error> {
+    let (mut pieces, mut size) = (Vec::new(), 0);
+    while let Some(frame) = body.frame().await {
+        let piece = frame?.into_data().unwrap_or_default();
+        size += piece.len();
+        if size > most_bytes {
+            return Ok(None);
+        }
+        pieces.push(piece);
+    }
+    Ok(Some(pieces.concat().into()))
 }
 
 fn describe(origin: &str, error: &reqwest::Error) -> Error {
@@ -143,7 +167,8 @@ impl HttpService for Transport {
         // The library repeats a request after an error of this kind. Each of ours can be repeated.
         let passing = |error: Error| HttpError::new(HttpErrorKind::Request, error);
         let server = request.uri().host().unwrap_or_default().to_owned();
-        let answer = send(request, STORE_TIMEOUT).await.map_err(|unanswered| passing(unanswered.error))?;
+        // It is as long as the file, or the part of one, that was asked for.
+        let answer = exchange(request, STORE_TIMEOUT, usize::MAX).await.map_err(|unanswered| passing(unanswered.error))?;
         if answer.status().is_success() {
             return Ok(answer.map(Into::into));
         }
@@ -183,5 +208,16 @@ pub(crate) fn store_error(doing: &str, error: &object_store::Error) -> Error {
         (_, Some(refusal)) => Error::Failed(format!("{doing}: {refusal}")),
         // Such as an error in the body of a success, which is how S3 reports one late in an upload.
         _ => Error::Unavailable(format!("{doing}: {error}")),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[tokio::test]
+    async fn an_answer_is_read_only_up_to_its_limit() {
+        assert_eq!(read_body("12345".into(), 5).await.unwrap(), Some(Bytes::from_static(b"12345")));
+        assert_eq!(read_body("12345".into(), 4).await.unwrap(), None);
     }
 }

@@ -109,8 +109,67 @@ impl FileWrite for Upload {
 /// A store keeps the parts of an unfinished upload, unseen and paid for.
 impl Drop for Upload {
     fn drop(&mut self) {
-        if let (Some(mut parts), Ok(runtime)) = (self.parts.take(), tokio::runtime::Handle::try_current()) {
-            runtime.spawn(async move { parts.abort().await });
+        if let (Some(parts), Ok(runtime)) = (self.parts.take(), tokio::runtime::Handle::try_current()) {
+            runtime.spawn(abort(parts, std::mem::take(&mut self.on_their_way)));
         }
+    }
+}
+
+/// At once, since the process may be about to end; and again after any parts that the store may have taken since.
+async fn abort(mut parts: Box<dyn MultipartUpload>, mut on_their_way: JoinSet<object_store::Result<()>>) {
+    let _ = parts.abort().await;
+    if !on_their_way.is_empty() {
+        while on_their_way.join_next().await.is_some() {}
+        let _ = parts.abort().await;
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::time::Duration;
+
+    use object_store::{PutResult, UploadPart};
+    use tokio::sync::mpsc;
+
+    use super::*;
+    use crate::remote::settings::Settings;
+
+    /// Tells what reaches the store.
+    #[derive(Debug)]
+    struct Store(mpsc::UnboundedSender<&'static str>);
+
+    #[async_trait]
+    impl MultipartUpload for Store {
+        fn put_part(&mut self, _: PutPayload) -> UploadPart {
+            let events = self.0.clone();
+            Box::pin(async move {
+                tokio::time::sleep(Duration::from_millis(20)).await;
+                events.send("part").unwrap();
+                Ok(())
+            })
+        }
+
+        async fn complete(&mut self) -> object_store::Result<PutResult> {
+            panic!("the upload is given up")
+        }
+
+        async fn abort(&mut self) -> object_store::Result<()> {
+            self.0.send("abort").unwrap();
+            Ok(())
+        }
+    }
+
+    #[tokio::test]
+    async fn no_part_arrives_after_the_last_abort() {
+        let (sender, mut receiver) = mpsc::unbounded_channel();
+        let mut upload = Upload::new(Stores::new(Arc::new(Settings::default()), Duration::ZERO), "s3://lake/file");
+        upload.parts = Some(Box::new(Store(sender)));
+        upload.send_part().await.unwrap();
+        drop(upload);
+        let mut events = Vec::new();
+        while let Some(event) = receiver.recv().await {
+            events.push(event);
+        }
+        assert_eq!(events, ["abort", "part", "abort"]);
     }
 }

@@ -1,12 +1,14 @@
 //! Values read back from a file, matched to the table's columns by field id.
 
+use std::collections::HashMap;
+
 use arrow_array::cast::AsArray;
 use arrow_array::types::{
     Date32Type, Decimal128Type, Float32Type, Float64Type, Int32Type, Int64Type, Time64MicrosecondType,
     TimestampMicrosecondType, TimestampNanosecondType,
 };
 use arrow_array::{Array, ArrayRef, RecordBatch};
-use arrow_schema::{DataType, Fields, TimeUnit};
+use arrow_schema::{DataType, FieldRef, Fields, TimeUnit};
 use frazil_columns::{Column, Kind, Primitive, Shape};
 use parquet::arrow::PARQUET_FIELD_ID_META_KEY;
 
@@ -48,30 +50,40 @@ impl Cell {
 }
 
 pub(super) fn rows(batch: &RecordBatch, shape: &Shape) -> Vec<Vec<Cell>> {
-    let arrays: Vec<_> =
-        shape.columns.iter().map(|column| by_id(batch.schema_ref().fields(), batch.columns(), column)).collect();
-    let cells = |row| arrays.iter().zip(&shape.columns).map(|(array, column)| cell(*array, row, column)).collect();
-    (0..batch.num_rows()).map(cells).collect()
+    records(batch.schema_ref().fields(), batch.columns(), batch.num_rows(), &shape.columns)
 }
 
-fn by_id<'a>(fields: &Fields, arrays: &'a [ArrayRef], column: &Column) -> Option<&'a ArrayRef> {
-    let id = column.id.to_string();
-    arrays.get(fields.iter().position(|field| field.metadata().get(PARQUET_FIELD_ID_META_KEY) == Some(&id))?)
+/// For each row, a cell for each column. A column that the file does not have is null.
+fn records(fields: &Fields, arrays: &[ArrayRef], rows: usize, columns: &[Column]) -> Vec<Vec<Cell>> {
+    let id_of = |field: &FieldRef| field.metadata().get(PARQUET_FIELD_ID_META_KEY)?.parse::<i32>().ok();
+    let by_id: HashMap<_, _> = fields.iter().zip(arrays).filter_map(|(field, array)| Some((id_of(field)?, array))).collect();
+    let mut records: Vec<_> = (0..rows).map(|_| Vec::with_capacity(columns.len())).collect();
+    for column in columns {
+        let found = by_id.get(&column.id).map_or_else(|| vec![Cell::Null; rows], |array| cells(array, column));
+        records.iter_mut().zip(found).for_each(|(record, cell)| record.push(cell));
+    }
+    records
 }
 
-/// A column that the file does not have is null.
-fn cell(array: Option<&ArrayRef>, row: usize, column: &Column) -> Cell {
-    let Some(array) = array.filter(|array| array.is_valid(row)) else { return Cell::Null };
-    let all = |items: &ArrayRef, column| (0..items.len()).map(|row| cell(Some(items), row, column)).collect::<Vec<_>>();
+fn cells(array: &ArrayRef, column: &Column) -> Vec<Cell> {
+    let (Kind::Struct(columns), Some(group)) = (&column.kind, array.as_struct_opt()) else {
+        return (0..array.len()).map(|row| cell(array, row, column)).collect();
+    };
+    let named = |(row, record): (usize, Vec<Cell>)| match group.is_valid(row) {
+        true => Cell::Struct(columns.iter().map(|column| column.name.clone()).zip(record).collect()),
+        false => Cell::Null,
+    };
+    records(group.fields(), group.columns(), group.len(), columns).into_iter().enumerate().map(named).collect()
+}
+
+/// Of anything but a struct.
+fn cell(array: &ArrayRef, row: usize, column: &Column) -> Cell {
     match (&column.kind, array.data_type()) {
-        (Kind::Struct(columns), DataType::Struct(fields)) => {
-            let child = |column| cell(by_id(fields, array.as_struct().columns(), column), row, column);
-            Cell::Struct(columns.iter().map(|column| (column.name.clone(), child(column))).collect())
-        }
-        (Kind::List(element), DataType::List(_)) => Cell::List(all(&array.as_list::<i32>().value(row), element)),
+        _ if array.is_null(row) => Cell::Null,
+        (Kind::List(element), DataType::List(_)) => Cell::List(cells(&array.as_list::<i32>().value(row), element)),
         (Kind::Map(entry), DataType::Map(..)) => {
             let entries = array.as_map().value(row);
-            Cell::Map(all(entries.column(0), &entry[0]).into_iter().zip(all(entries.column(1), &entry[1])).collect())
+            Cell::Map(cells(entries.column(0), &entry[0]).into_iter().zip(cells(entries.column(1), &entry[1])).collect())
         }
         (Kind::Variant(_), DataType::Struct(_)) => super::variant::cell(array.as_struct(), row),
         (Kind::Primitive(primitive), _) => primitive_cell(array, row, *primitive),
@@ -119,4 +131,30 @@ pub(super) fn primitive_cell(array: &ArrayRef, row: usize, primitive: Primitive)
 
 fn unreadable(array: &ArrayRef) -> Cell {
     Cell::Text(format!("<{}, which Frazil cannot show>", array.data_type()))
+}
+
+#[cfg(test)]
+mod tests {
+    use std::sync::Arc;
+
+    use arrow_array::{Int32Array, StructArray};
+    use arrow_schema::Field;
+
+    use super::*;
+
+    #[test]
+    fn the_fields_of_a_wide_struct_are_found_by_id() {
+        const WIDTH: i32 = 9000;
+        let field = |id: i32| {
+            let metadata = HashMap::from([(PARQUET_FIELD_ID_META_KEY.to_owned(), id.to_string())]);
+            Field::new(format!("stored{id}"), DataType::Int32, true).with_metadata(metadata)
+        };
+        let arrays = (1..WIDTH).rev().map(|id| Arc::new(Int32Array::from(vec![id, 0])) as ArrayRef).collect();
+        let group = StructArray::new((1..WIDTH).rev().map(field).collect(), arrays, Some(vec![true, false].into()));
+        let columns = (1..=WIDTH).map(|id| Column::new(id, "c", false, Kind::Primitive(Primitive::Int))).collect();
+
+        let found = cells(&(Arc::new(group) as ArrayRef), &Column::new(0, "wide", false, Kind::Struct(columns)));
+        let values = (1..WIDTH).map(|id| Cell::Integer(id.into())).chain([Cell::Null]);
+        assert_eq!(found, [Cell::Struct(values.map(|value| ("c".to_owned(), value)).collect()), Cell::Null]);
+    }
 }

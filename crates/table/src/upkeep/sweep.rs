@@ -9,6 +9,7 @@
 //!
 //! A file's age has no part in that. It only keeps a sweep from refusing a commit that is about to land.
 
+use std::collections::HashSet;
 use std::time::Duration;
 
 use super::manifests::{self, Unclaimed};
@@ -65,11 +66,11 @@ impl Subject<'_> {
             return Ok(suspects);
         }
         let logged = table.metadata().metadata_log().iter().map(|entry| entry.metadata_file.as_str());
-        let logged: Vec<_> = logged.chain([table.metadata_location()]).map(file_name).collect();
+        let logged: HashSet<_> = logged.chain([table.metadata_location()]).map(file_name).collect();
         let (mut data_files, mut shares_folder) = (Vec::new(), false);
         for (path, written) in table.catalog.list(&format!("{}/", table.location())).await? {
             let is_old = written.elapsed().unwrap_or_default() >= Duration::from_millis(self.policy.min_orphan_age);
-            if path.ends_with(".metadata.json") && !logged.contains(&file_name(&path)) {
+            if path.ends_with(".metadata.json") && !logged.contains(file_name(&path)) {
                 // One that cannot be read was cut short by a crash, or has just been deleted.
                 let owner = match Version::read(table.catalog.files(), path.clone()).await {
                     Err(Error::Failed(_)) => continue,

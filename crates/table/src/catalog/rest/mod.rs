@@ -51,6 +51,13 @@ struct Page {
     next_page_token: Option<String>,
 }
 
+impl Page {
+    /// None after the last page, and where the tokens go round in a circle.
+    fn next_token(&self, followed: &mut BTreeSet<String>) -> Option<String> {
+        self.next_page_token.clone().filter(|next| !next.is_empty() && followed.insert(next.clone()))
+    }
+}
+
 #[derive(Deserialize)]
 struct Identifier {
     name: String,
@@ -193,7 +200,7 @@ impl RestCatalog {
 
     /// `route` ends in `?` or `&`. What is gone by now, or is not ours to see, has no pages.
     async fn pages(&self, route: impl Fn(&Session) -> String, is_needed: bool) -> Result<Vec<Page>, Error> {
-        let (mut pages, mut token) = (Vec::new(), None::<String>);
+        let (mut pages, mut token, mut followed) = (Vec::new(), None::<String>, BTreeSet::new());
         loop {
             let paged = |session: &Session| match &token {
                 Some(token) => format!("{}pageToken={}", route(session), encoded(token)),
@@ -203,10 +210,9 @@ impl RestCatalog {
             if !is_needed && answer.status.is_client_error() && !answer.is_outage {
                 return Ok(pages);
             }
-            let mut page: Page = answer.parse("list its tables")?;
-            let next = page.next_page_token.take().filter(|next| !next.is_empty() && Some(next) != token.as_ref());
-            pages.push(page);
-            token = next;
+            let page: Page = answer.parse("list its tables")?;
+ token = page.next_token(&mut followed);
+ pages.push(page);
             if token.is_none() {
                 return Ok(pages);
             }

@@ -1,4 +1,4 @@
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 
 use iceberg::spec::{
     FormatVersion, MAIN_BRANCH, NestedField, Operation, PrimitiveType, Schema, Snapshot, SnapshotReference,
@@ -7,6 +7,7 @@ use iceberg::spec::{
 };
 use serde_json::{Value, json};
 
+use super::Page;
 use super::change::{Change, Fate};
 
 fn schema(columns: i32) -> Schema {
@@ -70,4 +71,12 @@ fn every_ref_is_asserted_and_a_new_one_as_absent() {
     let refs = request["requirements"].as_array().unwrap().iter().filter(|asserted| asserted["ref"].is_string());
     let refs: Value = refs.map(|asserted| json!([asserted["ref"], asserted["snapshot-id"]])).collect();
     assert_eq!(refs, json!([["main", 1], ["new", null], ["old", 1]]));
+}
+
+#[test]
+fn a_listing_ends_where_its_tokens_come_round_again() {
+    let mut followed = BTreeSet::new();
+    let page = |token: &str| serde_json::from_value::<Page>(json!({"next-page-token": token})).unwrap();
+    let goes_on = ["a", "b", "a", ""].map(|token| page(token).next_token(&mut followed).is_some());
+    assert_eq!(goes_on, [true, true, false, false]);
 }
