@@ -4,7 +4,8 @@
 mod allocator;
 mod arguments;
 mod commands;
-mod operations;
+mod listen;
+mod metrics;
 mod rows;
 mod show;
 mod terminal;

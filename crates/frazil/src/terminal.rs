@@ -119,9 +119,13 @@ fn printed(outcome: io::Result<()>) -> Result<(), Error> {
 /// A file's text. It is left as it is unless a terminal shows it, since the user is then saving it.
 pub fn print_source(text: &str) -> Result<(), Error> {
     if io::IsTerminal::is_terminal(&io::stdout()) {
-        return print(crate::show::registry::source_lines(text));
+        return print(source_lines(text));
     }
     printed(io::stdout().write_all(text.as_bytes()).and_then(|()| io::stdout().flush()))
+}
+
+pub fn source_lines(text: &str) -> Vec<String> {
+    text.lines().map(|line| line.replace('\t', "    ")).collect()
 }
 
 pub fn write_lines(lines: impl IntoIterator<Item = impl AsRef<str>>) -> io::Result<()> {

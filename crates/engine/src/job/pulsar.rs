@@ -35,9 +35,9 @@ pub(super) const PULSAR: Vocabulary = Vocabulary {
 pub struct PulsarOptions {
     pub service_url: ServiceUrl,
     pub security: Security,
-    pub admin: Option<Admin>,
+    pub(crate) admin: Option<Admin>,
     /// None leaves it to the topic's backlog quota.
-    pub ack_last_entry: Option<bool>,
+    pub(crate) ack_last_entry: Option<bool>,
 }
 
 impl PulsarOptions {

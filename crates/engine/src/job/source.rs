@@ -26,16 +26,16 @@ pub struct SourceOptions {
     pub(crate) waits_for_topics: bool,
     /// On Kafka, the consumer group.
     pub subscription: Option<String>,
-    pub source_id: String,
+    pub(crate) source_id: String,
     /// Only for a table that has nothing of these topics yet.
-    pub start: Start,
+    pub(crate) start: Start,
     pub stop: Stop,
     /// If there are any, only these are read.
     pub(crate) splits: Vec<Split>,
     pub(crate) poll: Poll,
     pub on_data_loss: DataLossPolicy,
     pub accepted_gaps: Vec<GapName>,
-    pub max_message_bytes: usize,
+    pub(crate) max_message_bytes: usize,
 }
 
 #[derive(Debug, Clone)]
@@ -72,7 +72,7 @@ impl fmt::Display for Broker {
 
 /// Times are publish times, in milliseconds.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Start {
+pub(crate) enum Start {
     Earliest,
     Latest,
     /// Where the subscription stands, or where a new one is to begin.
@@ -168,7 +168,7 @@ impl SourceOptions {
         }
     }
 
-    pub fn is_bounded(&self) -> bool {
+    pub(crate) fn is_bounded(&self) -> bool {
         self.stop != Stop::Never || (!self.splits.is_empty() && self.splits.iter().all(|split| split.stop.is_some()))
     }
 

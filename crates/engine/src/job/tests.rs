@@ -1,7 +1,6 @@
 use std::collections::BTreeMap;
 
 use super::file::{Loaded, from_text};
-use super::text::decode_lines;
 use super::*;
 
 const EXAMPLE: &str = r#"env { parallelism = 2, checkpoint.interval = 30s }

@@ -20,7 +20,8 @@ pub fn describe_read_error(error: io::Error) -> String {
     error.kind().to_string().replace("entity not found", "there is no such file")
 }
 
-pub(super) fn decode_lines(bytes: &[u8]) -> Result<String, String> {
+/// As [`decode_text`], with every kind of line end as a line feed.
+pub fn decode_lines(bytes: &[u8]) -> Result<String, String> {
     decode_text(bytes).map(|text| text.replace("\r\n", "\n").replace('\r', "\n"))
 }
 

@@ -1,12 +1,13 @@
 //! The flags for a Kafka client's settings.
 
-use std::fmt;
 use std::path::Path;
 
 use clap::Args;
 use frazil_engine::job::read_text;
 use frazil_engine::{Error, ErrorKind};
 use frazil_kafka::{Servers, Settings, parse_properties};
+
+use super::values::hide_secrets;
 
 const HEADING: &str = "Kafka";
 /// Lines as in a properties file.
@@ -72,8 +73,4 @@ fn shown(name: &str) -> &str {
         .unwrap_or_default()
 }
 
-impl fmt::Debug for KafkaFlags {
-    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        out.debug_struct("KafkaFlags").finish_non_exhaustive()
-    }
-}
+hide_secrets!(KafkaFlags);

@@ -4,10 +4,11 @@ use std::path::PathBuf;
 
 use clap::Args;
 use frazil_engine::job::{load_schema_file, parse_type};
-use frazil_engine::{Error, ErrorKind};
+use frazil_engine::Error;
 use frazil_schema::ByteOrder;
 use frazil_schema::pulsar::Overrides;
 
+use super::values::mistake;
 use super::{FramingFlags, SecurityFlags};
 use crate::rows::Reading;
 
@@ -32,7 +33,6 @@ pub struct Types {
 
 impl Types {
     pub fn load(&self) -> Result<Overrides, Error> {
-        let mistake = |flag: &str, error| ErrorKind::Usage.because(format_args!("{flag}: {error}"));
         let declare = |flag, text: &Option<String>| {
             let declared = text.as_ref().map(|text| parse_type(text, &self.schema_directory));
             declared.transpose().map_err(|error| mistake(flag, error))

@@ -10,6 +10,7 @@ mod schema;
 mod security;
 mod serve;
 mod sync;
+mod values;
 
 use std::path::{Path, PathBuf};
 

@@ -1,6 +1,5 @@
 //! The commands that talk to a running registry.
 
-use std::fmt;
 use std::path::{Path, PathBuf};
 
 use clap::{Args, Subcommand, ValueEnum, value_parser};
@@ -9,7 +8,7 @@ use frazil_confluent::{Client, Settings};
 use frazil_engine::{Error, ErrorKind};
 use frazil_registry::{MAX_SIZE_KIB, MAX_VERSIONS};
 
-use super::security::{given, mistake, read_secret};
+use super::values::{given, hide_secrets, mistake, read_secret};
 
 const HEADING: &str = "The registry (write a secret as env:NAME or file:PATH, where ps does not show it)";
 
@@ -284,13 +283,4 @@ fn parse_pair(text: &str) -> Result<(String, String), &'static str> {
     pair.map(|(key, value)| (key.trim().to_owned(), value.to_owned())).ok_or("write it as KEY=VALUE")
 }
 
-macro_rules! hide_secrets {
-    ($($flags:ident),*) => {$(
-        impl fmt::Debug for $flags {
-            fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-                out.debug_struct(stringify!($flags)).finish_non_exhaustive()
-            }
-        }
-    )*};
-}
 hide_secrets!(RegistryFlags, AddAccount, Import);

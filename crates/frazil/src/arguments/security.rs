@@ -1,16 +1,16 @@
 //! The flags for authentication and TLS.
 
-use std::fmt;
 
 use clap::Args;
 use clap::builder::BoolishValueParser;
 use frazil_engine::job::Broker;
 use frazil_engine::{Error, ErrorKind};
 use frazil_kafka::{Servers, Settings};
-use frazil_pulsar::raw::{Secret, ServiceUrl};
+use frazil_pulsar::raw::ServiceUrl;
 use frazil_pulsar::{Authentication, Security};
 
 use super::KafkaFlags;
+use super::values::{given, hide_secrets, mistake};
 
 #[derive(Args)]
 pub struct SecurityFlags {
@@ -95,23 +95,4 @@ impl PulsarFlags {
     }
 }
 
-pub(super) fn mistake(flag: &str, why: impl fmt::Display) -> Error {
-    ErrorKind::Usage.because(format_args!("{flag}: {why}"))
-}
-
-/// What the flag has, or what it names as `env:NAME` or `file:PATH`.
-pub(super) fn read_secret(flag: &str, what: &'static str, value: &Option<String>) -> Result<Option<String>, Error> {
-    let read = |text| Secret::value(what, text, "".as_ref())?.read();
-    given(value).map(read).transpose().map_err(|why| mistake(flag, why))
-}
-
-/// An empty flag switches off what the environment has.
-pub(super) fn given(flag: &Option<String>) -> Option<&str> {
-    flag.as_deref().filter(|text| !text.is_empty())
-}
-
-impl fmt::Debug for SecurityFlags {
-    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        out.debug_struct("SecurityFlags").finish_non_exhaustive()
-    }
-}
+hide_secrets!(SecurityFlags);

@@ -1,6 +1,5 @@
 //! `frazil serve`.
 
-use std::fmt;
 use std::path::{Path, PathBuf};
 
 use clap::Args;
@@ -12,7 +11,8 @@ use frazil_server::Certificate;
 use frazil_table::catalog::parse_postgres_url;
 
 use super::catalog::CatalogFlags;
-use super::security::{PulsarFlags, given, mistake, read_secret};
+use super::security::PulsarFlags;
+use super::values::{given, hide_secrets, mistake, read_secret};
 
 const ACCESS: &str = "Access (write a secret as env:NAME or file:PATH, where ps does not show it)";
 
@@ -139,8 +139,4 @@ impl Serve {
     }
 }
 
-impl fmt::Debug for Serve {
-    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        out.debug_struct("Serve").finish_non_exhaustive()
-    }
-}
+hide_secrets!(Serve);

@@ -6,10 +6,11 @@ use clap::{Args, ValueEnum};
 use frazil_engine::job::{
     self, DataLossPolicy, FailurePolicy, Feed, Job, MetadataColumn, PartitionSetting, Sink, Stop, TableOptions,
 };
-use frazil_engine::{Error, ErrorKind};
+use frazil_engine::Error;
 use frazil_table::TableName;
 use frazil_table::partition::Term;
 
+use super::values::mistake;
 use super::{CatalogFlags, FramingFlags, Gaps, SecurityFlags, Types};
 
 /// How often `--follow` looks for new partitions.
@@ -119,7 +120,7 @@ impl Sync {
         if !self.partition_by.is_empty() {
             let origin = "--partition-by".to_owned();
             let terms = Term::parse_list(&self.partition_by.join(","));
-            let terms = terms.map_err(|why| ErrorKind::Usage.because(format_args!("{origin}: {why}")))?;
+            let terms = terms.map_err(|why| mistake(&origin, why))?;
             table.settings.partitioning = Some(PartitionSetting { terms, origin });
         }
         table.newer_types.variants = self.variant_type_enabled;
@@ -134,7 +135,7 @@ impl Sync {
         feed.decoding.types = self.types.load()?;
         feed.decoding.registry = self.registry.load()?;
         feed.decoding.projection = job::projection_of(self.columns.clone(), self.exclude_columns.clone())
-            .map_err(|why| ErrorKind::Usage.because(format_args!("--columns: {why}")))?;
+            .map_err(|why| mistake("--columns", why))?;
         let source = &mut feed.source;
         self.security.apply(&mut source.broker)?;
         if self.follow {

@@ -10,7 +10,7 @@ use tokio::signal::unix::{SignalKind, signal};
 use tokio_util::sync::CancellationToken;
 
 use super::summary::{Summary, amounts};
-use crate::operations;
+use crate::metrics;
 use crate::show::counted;
 use crate::terminal::{LogFormat, Terminal, print, write_lines};
 
@@ -26,7 +26,7 @@ pub async fn run(job: &Job, json: bool, terminal: &Terminal) -> Result<(), Error
     }
     let work = async {
         if let Some(address) = &job.metrics_listen {
-            operations::serve(address, monitor.clone(), job.memory_limit).await?;
+            metrics::serve(address, monitor.clone(), job.memory_limit).await?;
         }
         Ok(frazil_engine::run(job, &monitor, &stop, |lines| write_lines(lines)).await)
     };

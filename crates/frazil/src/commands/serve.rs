@@ -8,10 +8,10 @@ use frazil_engine::job::describe_read_error;
 use frazil_engine::{Error, ErrorKind};
 use frazil_registry::{Actor, Database, Registry, Role, check_password, check_token};
 use frazil_server::CONSOLE_PATH;
-use tokio::net::TcpListener;
 use tokio::signal::unix::{SignalKind, signal};
 
 use crate::arguments::Serve;
+use crate::listen::listen;
 use crate::show::counted;
 
 pub async fn serve(arguments: &Serve) -> Result<(), Error> {
@@ -22,12 +22,7 @@ pub async fn serve(arguments: &Serve) -> Result<(), Error> {
     let [Ok(mut interrupt), Ok(mut terminate)] = [SignalKind::interrupt(), SignalKind::terminate()].map(signal) else {
         return Err(ErrorKind::Failed.because("cannot listen for signals"));
     };
-    let listener =
-        TcpListener::bind(&arguments.listen).await.and_then(|listener| Ok((listener.local_addr()?, listener)));
-    let (address, listener) = listener.map_err(|error| {
-        let cause = crate::operations::describe_bind_error(&error);
-        ErrorKind::Failed.because(format_args!("cannot listen on {}: {cause}", arguments.listen))
-    })?;
+    let (address, listener) = listen(&arguments.listen, "").await?;
     if let Some(backup) = &arguments.restore {
         restore(&database, backup).await?;
     }

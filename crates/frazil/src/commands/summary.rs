@@ -13,7 +13,7 @@ use crate::terminal::print;
 
 pub struct Summary {
     /// One for each table.
-    tables: Vec<(Report, Counts)>,
+    tables: Vec<(Counts, Report)>,
     total: Counts,
     /// The job's one table, if it has just one.
     only_table: Option<String>,
@@ -43,7 +43,6 @@ impl Summary {
             tables: reports
                 .into_iter()
                 .map(|report| (counts(&report).unwrap_or_default(), report))
-                .map(|(counts, report)| (report, counts))
                 .collect(),
             total: monitor.committed(),
             only_table,
@@ -66,7 +65,7 @@ impl Summary {
     }
 
     pub fn show(&self) -> Result<(), Error> {
-        for (report, counts) in &self.tables {
+        for (counts, report) in &self.tables {
             match (&report.outcome, &report.catalog) {
                 (Ok(Some(table)), Some(catalog)) => print(self.lines(table, &catalog_words(catalog), *counts))?,
                 (Ok(_), None) => tracing::info!("{} in {:.1} s", amounts(*counts), self.seconds),
@@ -107,7 +106,7 @@ impl Summary {
 
     pub fn json(&self) -> Value {
         let location = |report: &Report| table_of(report).map(|table| table.metadata_location().to_owned());
-        let each = |(report, counts): &(Report, Counts)| {
+        let each = |(counts, report): &(Counts, Report)| {
             let mut json = counts_json(*counts);
             (json["table"], json["metadata_location"]) = (report.name.clone().into(), location(report).into());
             json["error"] = report.outcome.as_ref().err().map(Error::to_string).into();
@@ -115,7 +114,7 @@ impl Summary {
         };
         let mut json = counts_json(self.total);
         (json["seconds"], json["table"]) = (self.seconds.into(), self.only_table.clone().into());
-        json["metadata_location"] = self.only_table.as_ref().and_then(|_| location(&self.tables.first()?.0)).into();
+        json["metadata_location"] = self.only_table.as_ref().and_then(|_| location(&self.tables.first()?.1)).into();
         json["error"] = self.error.as_ref().map(Error::to_string).into();
         json["tables"] = self.tables.iter().map(each).collect();
         json

@@ -101,9 +101,6 @@ pub fn detail_lines(detail: &Detail) -> Vec<String> {
     grid(rows.into_iter().map(|(name, value)| vec![name.to_owned(), value]))
 }
 
-pub fn source_lines(text: &str) -> Vec<String> {
-    text.lines().map(|line| line.replace('\t', "    ")).collect()
-}
 
 pub fn audit_lines(entries: &[AuditEntry]) -> Vec<String> {
     let row = |entry: &AuditEntry| {

@@ -6,9 +6,9 @@ use frazil_registry::{AuditEntry, Comparison, Detail, Listing, Overview, Subject
 
 use super::remote::{Remote, subject_route};
 use crate::arguments::registry::{Named, RegistryFlags};
-use crate::show::registry::{audit_lines, detail_lines, history_lines, source_lines, subject_lines};
+use crate::show::registry::{audit_lines, detail_lines, history_lines, subject_lines};
 use crate::show::report::change_lines;
-use crate::terminal::print_source;
+use crate::terminal::{print_source, source_lines};
 
 const PAGE: usize = 1000;
 

@@ -7,7 +7,7 @@ use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use frazil_compat::{Definition, Format, Import, Invalid, Scrutiny, Source};
-use frazil_engine::job::{decode_text, describe_read_error};
+use frazil_engine::job::{decode_lines, describe_read_error};
 use frazil_engine::{Error, ErrorKind};
 use frazil_registry::{MAX_IMPORTED_BYTES, MAX_IMPORTS, MAX_SIZE_KIB};
 use frazil_schema::json_schema::join;
@@ -97,7 +97,7 @@ fn read(path: &Path) -> Result<String, Error> {
     if size.map_err(|error| refused(path, describe_read_error(error)))? > MAX_FILE_BYTES {
         return Err(too_large());
     }
-    let text = decode_text(&bytes).map_err(|reason| refused(path, reason))?.replace("\r\n", "\n").replace('\r', "\n");
+    let text = decode_lines(&bytes).map_err(|reason| refused(path, reason))?;
     if text.len() > MAX_SCHEMA_BYTES { Err(too_large()) } else { Ok(text) }
 }
 

@@ -7,13 +7,14 @@ use axum::extract::State;
 use axum::http::{StatusCode, header};
 use axum::response::IntoResponse;
 use axum::routing::get;
-use frazil_engine::{Counts, Error, ErrorKind, Monitor, TableStatus};
+use frazil_engine::{Counts, Error, Monitor, TableStatus};
 use prometheus_client::collector::Collector;
 use prometheus_client::encoding::DescriptorEncoder;
 use prometheus_client::metrics::MetricType;
 use prometheus_client::registry::Registry;
 use serde_json::json;
-use tokio::net::TcpListener;
+
+use crate::listen::listen;
 
 #[derive(Debug, Clone)]
 struct Watched {
@@ -23,20 +24,13 @@ struct Watched {
 
 /// Serves until the process ends.
 pub async fn serve(address: &str, monitor: Arc<Monitor>, memory_limit: usize) -> Result<(), Error> {
-    let listener = TcpListener::bind(address).await.and_then(|listener| Ok((listener.local_addr()?, listener)));
-    let (address, listener) = listener.map_err(|error| {
-        let cause = describe_bind_error(&error);
-        ErrorKind::Failed.because(format_args!("cannot listen on {address} for /metrics and /health: {cause}"))
-    })?;
+    let (address, listener) = listen(address, " for /metrics and /health").await?;
     tracing::info!("serving http://{address}/metrics and /health");
     let routes = Router::new().route("/metrics", get(metrics)).route("/health", get(health));
     tokio::spawn(axum::serve(listener, routes.with_state(Watched { monitor, memory_limit })).into_future());
     Ok(())
 }
 
-pub fn describe_bind_error(error: &std::io::Error) -> String {
-    if error.raw_os_error().is_some() { error.kind().to_string() } else { "there is no such host".to_owned() }
-}
 
 async fn health(State(watched): State<Watched>) -> impl IntoResponse {
     let tables = watched.monitor.tables();
