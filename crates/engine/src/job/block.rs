@@ -1,5 +1,6 @@
 //! One block's options, checked against the names that it may have and then taken one by one.
 
+use std::collections::HashSet;
 use std::fmt::Display;
 
 use super::advice;
@@ -32,6 +33,13 @@ pub(super) fn lists(names: &[&str], key: &str) -> bool {
     names.iter().any(|name| name.strip_suffix('*').map_or(*name == key, |prefix| key.starts_with(prefix)))
 }
 
+fn keep_last_of_each(options: &mut Vec<Member>) {
+    let mut later = HashSet::new();
+    options.reverse();
+    options.retain(|option| later.insert(option.key.clone()));
+    options.reverse();
+}
+
 fn ends_with_port(value: &Value) -> bool {
     matches!(value, Value::Text(text) if text.rsplit_once(':').is_some_and(|(_, port)| port.parse::<u16>().is_ok()))
 }
@@ -40,6 +48,7 @@ impl Block {
     pub fn new(title: &str, line: usize, members: Vec<Member>, vocabulary: &Vocabulary) -> Parsed<Self> {
         let mut block = Self { title: title.to_owned(), line, options: Vec::new(), ignored: Vec::new() };
         members.into_iter().try_for_each(|member| block.add(member, vocabulary))?;
+        keep_last_of_each(&mut block.options);
         Ok(block)
     }
 
@@ -55,7 +64,6 @@ impl Block {
         if lists(vocabulary.supported, &key) {
             // As in HOCON the last value counts, and `${?NAME}` overrides an earlier one only if it is set.
             if value != Value::Absent {
-                self.options.retain(|earlier| earlier.key != key);
                 self.options.push(Member { key, line, value });
             }
         } else if lists(vocabulary.ignored, &key) {
@@ -103,8 +111,9 @@ impl Block {
 
     /// This block with another's options in place of its own.
     pub fn overlaid(&self, other: Self) -> Self {
-        let kept = self.options.iter().filter(|option| other.member(&option.key).is_none()).cloned();
-        Self { options: kept.chain(other.options.iter().cloned()).collect(), ..other }
+        let mut options = [&self.options[..], &other.options].concat();
+        keep_last_of_each(&mut options);
+        Self { options, ..other }
     }
 
     pub fn optional<T, E: Display>(&self, key: &str, parse: impl FnOnce(&str) -> Result<T, E>) -> Parsed<Option<T>> {
@@ -183,5 +192,18 @@ pub(super) fn parse_text<T, E: Display>(
         ))),
         Some(name) => Err(mistake(format!("the variable {name} is not set; pass -i {name}=VALUE"))),
         None => parse(text).map_err(|why| mistake(why.to_string())),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn of_very_many_options_the_last_of_each_name_counts() {
+        let member = |line: usize| Member { key: format!("p.{}", line % 50_000), line, value: Value::Text(String::new()) };
+        let block = |lines: std::ops::Range<usize>| Block::new("b", 1, lines.map(member).collect(), &Vocabulary::of(&["p.*"]));
+        let both = block(0..60_000).unwrap().overlaid(block(60_000..70_000).unwrap());
+        assert!(both.members().iter().map(|option| option.line).eq(20_000..70_000));
     }
 }
