@@ -10,6 +10,7 @@ from pathlib import Path
 import clients
 import cliffs
 import commits
+import growth
 import headline
 import jvm
 import on_kafka
@@ -35,6 +36,7 @@ MODES: dict[str, tuple[Callable[[Plan], Report], str]] = {
     "source": (source.compare, "projection, inference, and a subscription to many partitions"),
     "partitions": (partitions.compare, "partitioned tables within a memory limit"),
     "variants": (variants.compare, "variant columns"),
+    "growth": (growth.compare, "ten times the messages, message size, columns, versions and partitions"),
     "commits": (commits.compare, "a table's upkeep over this many small commits"),
     "clients": (clients.compare, "the library beside other clients"),
     "registry": (registry.compare, "a large registry, with wrk"),

@@ -19,6 +19,8 @@ class Answer:
     status: int
     body: bytes = b""
     headers: dict[str, str] = field(default_factory=dict)
+    # Follows the body again and again, until the client hangs up.
+    endless: bytes = b""
 
     @staticmethod
     def of(value: object, status: int = 200) -> "Answer":
@@ -72,7 +74,7 @@ class HttpProxy:
                     self.close_connection = True
                     return
                 headers = {name.lower(): value for name, value in answer.headers.items()}
-                if self.command != "HEAD" or "content-length" not in headers:
+                if not answer.endless and (self.command != "HEAD" or "content-length" not in headers):
                     headers["content-length"] = str(len(answer.body))
                 with suppress(ConnectionError):
                     self.send_response_only(answer.status)
@@ -80,6 +82,8 @@ class HttpProxy:
                         self.send_header(name, value)
                     self.end_headers()
                     self.wfile.write(b"" if self.command == "HEAD" else answer.body)
+                    while answer.endless:
+                        self.wfile.write(answer.endless)
 
             do_GET = do_HEAD = do_PUT = do_POST = do_DELETE = serve
 

@@ -5,16 +5,24 @@ import socket
 import struct
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from functools import cache
 
 CONNECT, PRODUCER, SEND, SEND_RECEIPT, MESSAGE, PRODUCER_SUCCESS, LOOKUP, LOOKUP_ANSWER = 2, 5, 6, 7, 9, 17, 23, 24
 PING, PONG = 18, 19
+# Fields of an entry's metadata.
+COMPRESSION, UNCOMPRESSED_SIZE, BATCH_SIZE, SCHEMA_VERSION = 8, 9, 11, 16
+CHUNK_UUID, CHUNK_COUNT, CHUNKED_SIZE, CHUNK_INDEX = 26, 27, 28, 29
 
 Fields = dict[int, int | bytes]
 
 
 def varint(value: int) -> bytes:
     return bytes([value]) if value < 0x80 else bytes([value & 0x7F | 0x80]) + varint(value >> 7)
+
+
+def zigzag(value: int) -> bytes:
+    return varint(value << 1 ^ value >> 63)
 
 
 def encode(fields: Fields) -> bytes:
@@ -42,6 +50,15 @@ def decode(message: bytes) -> Fields:
 
 def sized(content: bytes) -> bytes:
     return struct.pack(">I", len(content)) + content
+
+
+@cache
+def batch_header(payload_size: int) -> bytes:
+    return sized(encode({3: payload_size}))
+
+
+def batch(messages: Iterable[bytes]) -> bytes:
+    return b"".join(batch_header(len(message)) + message for message in messages)
 
 
 def frame(kind: int, fields: Fields, rest: bytes = b"") -> bytes:
@@ -89,8 +106,12 @@ class RawProducer:
 
     def send_chunk(self, message: bytes, index: int, count: int, sequence: int = 0) -> None:
         size = -(-len(message) // count)
-        metadata: Fields = {26: b"%s-%d" % (self.name, sequence), 27: count, 28: len(message), 29: index}
-        self.send(message[index * size : (index + 1) * size], metadata, sequence)
+        self.send_piece(message[index * size : (index + 1) * size], index, count, len(message), sequence)
+
+    def send_piece(self, piece: bytes, index: int, count: int, size: int, sequence: int) -> None:
+        """A chunk that says what it likes about its message."""
+        metadata: Fields = {CHUNK_COUNT: count, CHUNKED_SIZE: size, CHUNK_INDEX: index}
+        self.send(piece, {CHUNK_UUID: b"%s-%d" % (self.name, sequence), **metadata}, sequence)
 
     def close(self) -> None:
         self.connection.close()
