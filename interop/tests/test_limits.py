@@ -427,14 +427,24 @@ def test_chunks_are_held_only_up_to_the_size_of_a_message(raw, frazil, lake):
 
 
 @on_kafka
-@pytest.mark.parametrize("size", [12 * MIB, 1536 * MIB], ids=["past-the-limit", "past-the-memory"])
-def test_a_bomb_in_a_kafka_batch_is_a_dead_letter(kafka, send, topic, frazil, lake, size):
+def test_a_kafka_batch_that_expands_past_a_messages_limit_is_a_dead_letter(kafka, send, topic, frazil, lake):
     send([event(0)])
-    bombs.send_to_kafka(kafka.address(), topic, size)
+    bombs.send_to_kafka(kafka.address(), topic, 12 * MIB)
     send([event(1)])
     frazil.run("max-message-size = 4MiB")
     assert lake.ids() == [0, 1]
     assert_letters(lake, ("limit", f"max-message-size is {4 * MIB}"))
+
+
+@on_kafka
+def test_a_kafka_batch_that_expands_past_the_memory_stops_the_job(kafka, send, topic, frazil, lake):
+    """librdkafka gives none of its bytes, so a dead letter would lose it."""
+    send([event(0)])
+    frazil.sync()
+    bombs.send_to_kafka(kafka.address(), topic, 1536 * MIB)
+    send([event(1)])
+    assert "batch at offset 1 is damaged, or expands past the limit of 384 MiB" in frazil.sync(status=1)["error"]
+    assert (lake.ids(), lake.dead_letters()) == ([0], [])
 
 
 # A job's schema registry

@@ -219,6 +219,10 @@ impl Message<'_> {
 }
 
 impl Readable for Message<'_> {
+    fn most_bytes(&self) -> usize {
+        [self.parts.key, self.parts.value].into_iter().flatten().map(<[u8]>::len).sum()
+    }
+
     fn read_into<S: Sink>(mut self, sink: &mut S, at: S::Place) -> Decoded {
         let schema = self.format.schema();
         match (self.format.encoding(), self.parts.value) {

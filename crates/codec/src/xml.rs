@@ -18,7 +18,9 @@ pub(crate) fn read<S: Sink>(
     sink: &mut S,
     at: S::Place,
 ) -> Decoded {
-    let root = Element::parse(Text::checked(bytes)?.as_str()).map_err(|why| FaultKind::Malformed.because(why))?;
+    let root = Element::parse(Text::checked(bytes)?.as_str()).map_err(|error| {
+        if error.is_too_deep { FaultKind::Limit } else { FaultKind::Malformed }.because(error.message)
+    })?;
     Reader { schema, scratch }.value(&schema.root, &root, sink, at, 0)
 }
 

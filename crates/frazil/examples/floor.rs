@@ -72,7 +72,7 @@ async fn read_partition(client: &Client, partition: &TopicName, window: usize) -
 fn receive_from_kafka(url: &str) -> Outcome {
     let (servers, topic) = frazil_kafka::parse_topic_url(url)?;
     let settings = Settings::new(servers);
-    let mut fetcher = Fetcher::new(&settings, Appetite::new(WINDOW_BYTES))?;
+    let mut fetcher = Fetcher::new(&settings, Appetite::new(WINDOW_BYTES), WINDOW_BYTES)?;
     let found = fetcher.client().topics(std::slice::from_ref(&topic))?.pop().flatten();
     // By partition, the next offset of those that have not ended.
     let mut open = BTreeMap::from_iter((0..found.ok_or("there is no such topic")?.partitions as usize).zip(repeat(0)));
@@ -92,7 +92,7 @@ fn receive_from_kafka(url: &str) -> Outcome {
                 _ => {}
             }
         };
-        fetcher = Fetcher::new(&settings, appetite)?;
+        fetcher = Fetcher::new(&settings, appetite, WINDOW_BYTES)?;
     }
 }
 

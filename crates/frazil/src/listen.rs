@@ -9,7 +9,8 @@ use tokio::net::TcpListener;
 pub async fn listen(address: &str, purpose: &str) -> Result<(SocketAddr, TcpListener), Error> {
     let bound = TcpListener::bind(address).await.and_then(|listener| Ok((listener.local_addr()?, listener)));
     bound.map_err(|error| {
-        let cause = if error.raw_os_error().is_some() { error.kind().to_string() } else { "there is no such host".to_owned() };
+        let cause =
+            if error.raw_os_error().is_some() { error.kind().to_string() } else { "there is no such host".to_owned() };
         ErrorKind::Failed.because(format_args!("cannot listen on {address}{purpose}: {cause}"))
     })
 }

@@ -27,10 +27,9 @@ pub async fn serve(address: &str, monitor: Arc<Monitor>, memory_limit: usize) ->
     let (address, listener) = listen(address, " for /metrics and /health").await?;
     tracing::info!("serving http://{address}/metrics and /health");
     let routes = Router::new().route("/metrics", get(metrics)).route("/health", get(health));
-    tokio::spawn(axum::serve(listener, routes.with_state(Watched { monitor, memory_limit })).into_future());
+    tokio::spawn(frazil_server::serve_routes(listener, routes.with_state(Watched { monitor, memory_limit })));
     Ok(())
 }
-
 
 async fn health(State(watched): State<Watched>) -> impl IntoResponse {
     let tables = watched.monitor.tables();

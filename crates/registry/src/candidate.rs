@@ -8,7 +8,9 @@ use frazil_compat::{Definition, FieldNode, Format, Import, Invalid, Scrutiny, So
 use crate::json::fingerprint;
 use crate::store::{Keys, NewVersion};
 use crate::time::now_millis;
-use crate::{Config, Content, Error, ErrorKind, Metadata, Reference, Registry, RuleSet, Schema, State, Subject, Version};
+use crate::{
+    Config, Content, Error, ErrorKind, Metadata, Reference, Registry, RuleSet, Schema, State, Subject, Version,
+};
 
 /// Of one schema, with those of its imports.
 pub const MAX_IMPORTS: usize = 500;

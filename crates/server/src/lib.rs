@@ -17,5 +17,5 @@ mod tls;
 
 pub use app::Options;
 pub use console::HOME as CONSOLE_PATH;
-pub use listen::serve;
+pub use listen::{serve, serve_routes};
 pub use tls::Certificate;

@@ -13,8 +13,9 @@ use hyper::service::service_fn;
 use hyper_util::rt::{TokioIo, TokioTimer};
 use hyper_util::server::graceful::{GracefulShutdown, Watcher};
 use tokio::io::{AsyncRead, AsyncWrite};
-use tokio::net::TcpListener;
+use tokio::net::{TcpListener, TcpStream};
 use tokio::time::{sleep, timeout};
+use tower::ServiceExt;
 
 use crate::app::{App, Shared};
 use crate::routes::routes;
@@ -33,16 +34,7 @@ pub async fn serve(listener: TcpListener, registry: Arc<Registry>, options: Opti
     let (routes, connections, mut stop) = (routes(app.clone()), GracefulShutdown::new(), pin!(stop));
     let background = tokio::spawn(registry.clone().keep_up());
     loop {
-        let stream = match tokio::select! { accepted = listener.accept() => accepted, () = &mut stop => break } {
-            Ok((stream, _)) => stream,
-            // Most likely out of file descriptors, until some connections end.
-            Err(error) => {
-                tracing::warn!("cannot accept a connection: {error}");
-                sleep(Duration::from_secs(1)).await;
-                continue;
-            }
-        };
-        let _ = stream.set_nodelay(true);
+        let stream = tokio::select! { stream = accept(&listener) => stream, () = &mut stop => break };
         let (app, routes, tls, watcher) = (app.clone(), routes.clone(), tls.clone(), connections.watcher());
         tokio::spawn(async move {
             let Some(tls) = tls else { return converse(stream, app, routes, watcher).await };
@@ -67,8 +59,37 @@ async fn converse(
         let answer = guard::answer(app.clone(), routes.clone(), request.map(Body::new));
         async move { Ok::<_, Infallible>(answer.await) }
     });
+    // A client that breaks off is its own affair.
+    let _ = watcher.watch(bounded_http().serve_connection(TokioIo::new(stream), service)).await;
+}
+
+/// For ever, and with the same bounds on a connection. The routes must not read a request's body.
+pub async fn serve_routes(listener: TcpListener, routes: Router) {
+    loop {
+        let (stream, routes) = (accept(&listener).await, routes.clone());
+        let service = service_fn(move |request| routes.clone().oneshot(request));
+        tokio::spawn(bounded_http().serve_connection(TokioIo::new(stream), service));
+    }
+}
+
+async fn accept(listener: &TcpListener) -> TcpStream {
+    loop {
+        match listener.accept().await {
+            Ok((stream, _)) => {
+                let _ = stream.set_nodelay(true);
+                return stream;
+            }
+            // Most likely out of file descriptors, until some connections end.
+            Err(error) => {
+                tracing::warn!("cannot accept a connection: {error}");
+                sleep(Duration::from_secs(1)).await;
+            }
+        }
+    }
+}
+
+fn bounded_http() -> http1::Builder {
     let mut builder = http1::Builder::new();
     builder.timer(TokioTimer::new()).header_read_timeout(HEADER_PATIENCE).max_buf_size(MAX_HEADER_BYTES);
-    // A client that breaks off is its own affair.
-    let _ = watcher.watch(builder.serve_connection(TokioIo::new(stream), service)).await;
+    builder
 }

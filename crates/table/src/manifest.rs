@@ -11,8 +11,8 @@ use apache_avro::types::Value as Avro;
 use bytes::Bytes;
 use iceberg::io::{FileIO, OutputFile};
 use iceberg::spec::{
-    FormatVersion, Manifest, ManifestFile, ManifestList, ManifestWriterBuilder, PartitionField, PartitionSpec, PrimitiveType,
-    SchemaRef, Snapshot, Transform,
+    FormatVersion, Manifest, ManifestFile, ManifestList, ManifestWriterBuilder, PartitionField, PartitionSpec,
+    PrimitiveType, SchemaRef, Snapshot, Transform,
 };
 use serde::Serialize;
 use serde::de::DeserializeOwned;

@@ -23,6 +23,7 @@ pub(crate) fn references(metadata: &TableMetadata) -> Result<BTreeMap<String, Sn
         refs: Option<BTreeMap<String, SnapshotReference>>,
     }
     let listed = serde_json::to_vec(metadata).and_then(|json| serde_json::from_slice::<Listed>(&json));
-    let listed = listed.map_err(|error| Error::Failed(format!("cannot read the table's tags and branches: {error}")))?;
+    let listed =
+        listed.map_err(|error| Error::Failed(format!("cannot read the table's tags and branches: {error}")))?;
     Ok(listed.refs.unwrap_or_default())
 }

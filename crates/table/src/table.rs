@@ -4,7 +4,9 @@ use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 
 use frazil_columns::Shape;
-use iceberg::spec::{FormatVersion, PartitionSpecRef, SortOrder, TableMetadata, TableMetadataBuilder, UnboundPartitionSpec};
+use iceberg::spec::{
+    FormatVersion, PartitionSpecRef, SortOrder, TableMetadata, TableMetadataBuilder, UnboundPartitionSpec,
+};
 use uuid::Uuid;
 
 use crate::catalog::{Swap, Version};

@@ -37,6 +37,10 @@ impl Readable for Next<'_, '_> {
     fn read_into<S: Sink>(self, sink: &mut S, at: S::Place) -> Decoded {
         self.state.reader.value(self.ty, sink, at, self.state.depth)
     }
+
+    fn most_bytes(&self) -> usize {
+        self.state.reader.input.rest.len()
+    }
 }
 
 impl<'a> Next<'_, 'a> {

@@ -1,12 +1,12 @@
 //! The sink that keeps nothing, for finding out whether a value fits a type.
 
-use super::{Readable, Sink, count_items};
+use super::{ItemCount, Readable, Sink};
 use crate::fault::Decoded;
 use crate::scalar::{Moment, Text, Unscaled};
 
 #[derive(Default)]
 pub(crate) struct Discard {
-    items: usize,
+    items: ItemCount,
 }
 
 #[rustfmt::skip]
@@ -29,11 +29,11 @@ impl Sink for Discard {
     fn takes_whole(&self, (): ()) -> bool { false }
     fn whole(&mut self, (): (), value: impl Readable) -> Decoded { value.read_into(self, ()) }
     fn begin_record(&mut self, (): ()) {}
-    fn field(&mut self, (): (), _: usize, _: &str) { self.items += 1 }
-    fn end_record(&mut self, (): ()) -> Decoded { count_items(&mut self.items, 0) }
+    fn field(&mut self, (): (), _: usize, _: &str) { self.items.count += 1 }
+    fn end_record(&mut self, (): ()) -> Decoded { self.items.add(0) }
     fn branch(&mut self, (): (), _: usize) {}
     fn begin_list(&mut self, (): ()) {}
-    fn item(&mut self, (): &mut ()) -> Decoded { count_items(&mut self.items, 1) }
+    fn item(&mut self, (): &mut ()) -> Decoded { self.items.add(1) }
     fn end_list(&mut self, (): ()) {}
     fn begin_map(&mut self, (): ()) {}
     fn key(&mut self, (): &mut ()) -> Decoded { Ok(()) }

@@ -92,6 +92,11 @@ pub(crate) trait Sink {
 /// A value that a reader is about to read, into whichever sink it is given.
 pub(crate) trait Readable {
     fn read_into<S: Sink>(self, sink: &mut S, at: S::Place) -> Decoded;
+
+    /// How many bytes it is read from, at most.
+    fn most_bytes(&self) -> usize {
+        usize::MAX
+    }
 }
 
 /// The place for a value that is not null, if the type leaves no other choice.
@@ -104,14 +109,34 @@ pub(crate) fn enter_optional<S: Sink>(ty: &Type, sink: &mut S, at: S::Place) -> 
 
 /// A few bytes can stand for any number of nulls or empty records, so a value that is not a row has a limit on its
 /// items. A record's fields count among them.
-#[inline]
-fn count_items(items: &mut usize, more: usize) -> Decoded {
-    const MAX_ITEMS: usize = 1 << 24;
-    *items += more;
-    if *items > MAX_ITEMS {
-        return Err(FaultKind::Limit.because(format_args!("the value has more than the limit of {MAX_ITEMS} items")));
+struct ItemCount {
+    count: usize,
+    limit: usize,
+}
+
+impl ItemCount {
+    const MOST: usize = 1 << 24;
+
+    /// For a sink that keeps them, so that a short message cannot take much memory.
+    fn in_proportion_to(message_bytes: usize) -> Self {
+        Self { count: 0, limit: message_bytes.saturating_mul(16).saturating_add(1 << 20).min(Self::MOST) }
     }
-    Ok(())
+
+    #[inline]
+    fn add(&mut self, more: usize) -> Decoded {
+        self.count += more;
+        if self.count > self.limit {
+            let limit = self.limit;
+            return Err(FaultKind::Limit.because(format_args!("the value has more than the limit of {limit} items")));
+        }
+        Ok(())
+    }
+}
+
+impl Default for ItemCount {
+    fn default() -> Self {
+        Self { count: 0, limit: Self::MOST }
+    }
 }
 
 /// A few bytes can stand for a great many nulls or symbols, so a row's size has a limit of its own.

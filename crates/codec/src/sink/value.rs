@@ -6,7 +6,7 @@ use chrono::{DateTime, NaiveDate};
 use frazil_schema::value::FieldName;
 use frazil_schema::{GenericRecord, Schema, Type, Value, present_branches};
 
-use super::{Readable, Sink, count_items};
+use super::{ItemCount, Readable, Sink};
 use crate::fault::{Decoded, Fault};
 use crate::json::AnyJson;
 use crate::leaf::beyond_the_calendar;
@@ -32,7 +32,7 @@ pub(crate) struct ValueSink<'a> {
     slots: Vec<Value>,
     /// Where each open record's fields begin among the slots.
     open_records: Vec<usize>,
-    items: usize,
+    items: ItemCount,
 }
 
 #[derive(Clone, Copy)]
@@ -60,7 +60,8 @@ impl<'a> ValueSink<'a> {
         value: impl Readable,
     ) -> Decoded<Value> {
         let slots = Vec::with_capacity(if ty.is_scalar() { 1 } else { 32 });
-        let mut sink = Self { schema, names, slots, open_records: Vec::new(), items: 0 };
+        let items = ItemCount::in_proportion_to(value.most_bytes());
+        let mut sink = Self { schema, names, slots, open_records: Vec::new(), items };
         let root = sink.new_place(ty);
         value.read_into(&mut sink, root)?;
         Ok(sink.slots.swap_remove(0))
@@ -187,7 +188,7 @@ impl<'a> Sink for ValueSink<'a> {
 
     fn end_record(&mut self, at: Place) -> Decoded {
         let values = self.slots.split_off(self.open_records.pop().unwrap_or(self.slots.len()));
-        count_items(&mut self.items, values.len())?;
+        self.items.add(values.len())?;
         let value = match at.ty.present() {
             Type::Record(id) if !self.schema.record(*id).is_tuple => {
                 Value::Record(GenericRecord::from_parts(self.names[id.index()].clone(), values))
@@ -215,7 +216,7 @@ impl<'a> Sink for ValueSink<'a> {
 
     #[inline]
     fn item(&mut self, list: &mut Items<'a>) -> Decoded<Place<'a>> {
-        count_items(&mut self.items, 1)?;
+        self.items.add(1)?;
         Ok(self.new_place(match list.at.ty.present() {
             Type::List(element) => element,
             Type::Map { key, .. } => key,

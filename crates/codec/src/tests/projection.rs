@@ -117,6 +117,8 @@ fn a_record_that_doubles_at_every_level_and_takes_no_bytes_comes_to_an_end() {
     let (payload, mut scratch) = (&[2_u8][..], Scratch::default());
     let fault = format.check(payload.into(), &mut scratch).unwrap_err();
     assert_eq!(fault.message(), "the value has more than the limit of 16777216 items");
+    let fault = format.read(payload.into(), &mut scratch).unwrap_err();
+    assert_eq!(fault.message(), "the value has more than the limit of 1048592 items");
 
     let mut row = WantedRow::with_types(format.schema(), NewerTypes { variants: true, nanoseconds: false }).unwrap();
     row.fields.remove(0);

@@ -19,7 +19,7 @@ pub(crate) struct Bindings {
     pub shape: Arc<Shape>,
     pub layout: Arc<Layout>,
     decoders: BTreeMap<SchemaKey, Result<LazyDecoder, Cause>>,
- max_row_bytes: usize,
+    max_row_bytes: usize,
     inferred_keys: Vec<SchemaKey>,
     unknown: Cause,
 }
@@ -134,7 +134,7 @@ impl Binder {
             layout: self.layout.clone(),
             decoders: readings().map(|(key, reading)| (*key, decoder(reading))).collect(),
             max_row_bytes: self.recipe.max_row_bytes,
- inferred_keys: readings()
+            inferred_keys: readings()
                 .filter(|(_, reading)| matches!(reading, Reading::Inferred))
                 .map(|(key, _)| *key)
                 .collect(),

@@ -201,8 +201,10 @@ mod tests {
 
     #[test]
     fn of_very_many_options_the_last_of_each_name_counts() {
-        let member = |line: usize| Member { key: format!("p.{}", line % 50_000), line, value: Value::Text(String::new()) };
-        let block = |lines: std::ops::Range<usize>| Block::new("b", 1, lines.map(member).collect(), &Vocabulary::of(&["p.*"]));
+        let member =
+            |line: usize| Member { key: format!("p.{}", line % 50_000), line, value: Value::Text(String::new()) };
+        let block =
+            |lines: std::ops::Range<usize>| Block::new("b", 1, lines.map(member).collect(), &Vocabulary::of(&["p.*"]));
         let both = block(0..60_000).unwrap().overlaid(block(60_000..70_000).unwrap());
         assert!(both.members().iter().map(|option| option.line).eq(20_000..70_000));
     }

@@ -3,8 +3,8 @@
 use std::path::PathBuf;
 
 use clap::Args;
-use frazil_engine::job::{load_schema_file, parse_type};
 use frazil_engine::Error;
+use frazil_engine::job::{load_schema_file, parse_type};
 use frazil_schema::ByteOrder;
 use frazil_schema::pulsar::Overrides;
 

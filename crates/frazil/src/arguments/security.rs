@@ -1,6 +1,5 @@
 //! The flags for authentication and TLS.
 
-
 use clap::Args;
 use clap::builder::BoolishValueParser;
 use frazil_engine::job::Broker;

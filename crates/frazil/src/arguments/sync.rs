@@ -3,10 +3,10 @@
 use std::time::Duration;
 
 use clap::{Args, ValueEnum};
+use frazil_engine::Error;
 use frazil_engine::job::{
     self, DataLossPolicy, FailurePolicy, Feed, Job, MetadataColumn, PartitionSetting, Sink, Stop, TableOptions,
 };
-use frazil_engine::Error;
 use frazil_table::TableName;
 use frazil_table::partition::Term;
 

@@ -40,10 +40,7 @@ impl Summary {
         };
         Self {
             error: error.or_else(|| worst_of(&reports)),
-            tables: reports
-                .into_iter()
-                .map(|report| (counts(&report).unwrap_or_default(), report))
-                .collect(),
+            tables: reports.into_iter().map(|report| (counts(&report).unwrap_or_default(), report)).collect(),
             total: monitor.committed(),
             only_table,
             is_replay: job.is_replay,

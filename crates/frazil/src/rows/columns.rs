@@ -20,8 +20,8 @@ type Path<'s> = Vec<(String, &'s Type)>;
 pub struct Names<'s> {
     schema: &'s Schema,
     known: Vec<(String, Path<'s>)>,
- /// Their places, by their loose spellings.
- alike: HashMap<String, Vec<usize>>,
+    /// Their places, by their loose spellings.
+    alike: HashMap<String, Vec<usize>>,
     /// The type of a column of any other name, if the schema leaves the names open.
     open: Option<&'s Type>,
 }

@@ -42,7 +42,7 @@ impl Input {
         let handle = io::stdin().as_fd().try_clone_to_owned().map(File::from);
         let is_file = handle.and_then(|file| file.metadata()).is_ok_and(|metadata| metadata.is_file());
         let mut input = io::stdin().lock();
- let mut bytes = through_first_line(&mut input).map_err(describe_read_error)?;
+        let mut bytes = through_first_line(&mut input).map_err(describe_read_error)?;
         let is_one_message = parse_json(&bytes).is_ok() && (takes_arrays || !bytes.trim_ascii().starts_with(b"["));
         if is_one_message && !is_file && format != Some(FileFormat::Csv) && encoding.is_none() {
             return Ok(Self::Lines(Box::new(io::Cursor::new(bytes).chain(input))));

@@ -101,7 +101,6 @@ pub fn detail_lines(detail: &Detail) -> Vec<String> {
     grid(rows.into_iter().map(|(name, value)| vec![name.to_owned(), value]))
 }
 
-
 pub fn audit_lines(entries: &[AuditEntry]) -> Vec<String> {
     let row = |entry: &AuditEntry| {
         let version = entry.version.map(|number| number.to_string()).unwrap_or_default();

@@ -14,8 +14,11 @@ use crate::{Appetite, Client, Error, ErrorKind, Partition, Settings};
 const BATCH: usize = 1024;
 /// About what librdkafka allocates for a message, besides its bytes.
 const MESSAGE_OVERHEAD: usize = 512;
-/// A message past a job's limit has to arrive, to become a dead letter. This is the highest such limit.
-const MOST_ANSWER_BYTES: usize = 1 << 30;
+/// A message past a job's limit has to arrive, to become a dead letter, and a batch has many messages. This bounds an
+/// answer, and what a batch in zstd expands to. librdkafka takes three times the room with each try.
+fn most_batch_bytes(max_message_bytes: usize) -> usize {
+    (3 * max_message_bytes.max(128 << 20)).min(1920 << 20)
+}
 
 type Handle = *mut c::rd_kafka_topic_t;
 
@@ -24,6 +27,7 @@ pub struct Fetcher {
     /// By handle and partition, what the caller knows each by.
     started: BTreeMap<(Handle, i32), usize>,
     appetite: Appetite,
+    most_batch_bytes: usize,
     topics: BTreeMap<String, Owned<c::rd_kafka_topic_t>>,
     queue: Owned<c::rd_kafka_queue_t>,
     /// Last, so that it is dropped after its objects.
@@ -42,7 +46,8 @@ pub enum Event<'a> {
 pub struct Fetched<'a>(&'a c::rd_kafka_message_t);
 
 impl Fetcher {
-    pub fn new(settings: &Settings, appetite: Appetite) -> Result<Self, Error> {
+    pub fn new(settings: &Settings, appetite: Appetite, max_message_bytes: usize) -> Result<Self, Error> {
+        let most_batch_bytes = most_batch_bytes(max_message_bytes);
         let (fetch_bytes, queue_bytes) = (appetite.fetch_bytes(), appetite.queue_bytes());
         let sizes = [
             ("fetch.max.bytes", fetch_bytes),
@@ -50,7 +55,7 @@ impl Fetcher {
             ("message.max.bytes", fetch_bytes),
             ("queued.max.messages.kbytes", (queue_bytes / 1000).max(1)),
             ("queued.min.messages", (queue_bytes / MESSAGE_OVERHEAD).max(1)),
-            ("receive.message.max.bytes", MOST_ANSWER_BYTES + fetch_bytes),
+            ("receive.message.max.bytes", most_batch_bytes + fetch_bytes),
         ];
         let mut config = settings.client_config(&[
             ("isolation.level", "read_committed"),
@@ -70,7 +75,7 @@ impl Fetcher {
         // SAFETY: the queue is new, and is dropped before the client.
         let queue = unsafe { Owned::new(c::rd_kafka_queue_new(client.native()), c::rd_kafka_queue_destroy) };
         let queue = queue.ok_or_else(|| ErrorKind::Failed.because("cannot make a queue for Kafka's messages"))?;
-        Ok(Self { started: BTreeMap::new(), topics: BTreeMap::new(), queue, client, appetite })
+        Ok(Self { started: BTreeMap::new(), topics: BTreeMap::new(), queue, client, appetite, most_batch_bytes })
     }
 
     pub fn client(&self) -> &Client {
@@ -137,7 +142,7 @@ impl Fetcher {
             bytes += message.len + message.key_len + MESSAGE_OVERHEAD;
             let place = (message.rkt, message.partition);
             latest = latest.filter(|(known, _)| *known == place).or_else(|| Some((place, *self.started.get(&place)?)));
-            if let Some(((_, tag), event)) = latest.zip(event_of(message)) {
+            if let Some(((_, tag), event)) = latest.zip(event_of(message, self.most_batch_bytes)) {
                 visit(tag, event);
             }
         }
@@ -146,12 +151,18 @@ impl Fetcher {
     }
 }
 
-fn event_of(message: &c::rd_kafka_message_t) -> Option<Event<'_>> {
+fn event_of(message: &c::rd_kafka_message_t, most_batch_bytes: usize) -> Option<Event<'_>> {
     Some(match message.err {
         c::rd_kafka_resp_err_t::RD_KAFKA_RESP_ERR_NO_ERROR => Event::Message(Fetched(message)),
         c::rd_kafka_resp_err_t::RD_KAFKA_RESP_ERR__PARTITION_EOF => Event::End(message.offset),
         // librdkafka's guess at why an answer had no message. Compaction leaves such batches, and it reads past them.
         c::rd_kafka_resp_err_t::RD_KAFKA_RESP_ERR_MSG_SIZE_TOO_LARGE => return None,
+        c::rd_kafka_resp_err_t::RD_KAFKA_RESP_ERR__BAD_COMPRESSION => Event::Failed(ErrorKind::Failed.because(format_args!(
+            "the batch at offset {} is damaged, or expands past the limit of {} MiB, which a higher max-message-size \
+             raises",
+            message.offset,
+            most_batch_bytes >> 20
+        ))),
         code => {
             // An error's payload is its text.
             let why = String::from_utf8_lossy(Fetched(message).value().unwrap_or_default()).into_owned();

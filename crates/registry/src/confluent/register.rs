@@ -130,10 +130,7 @@ impl Registry {
         let imports = self.resolve(subject, &mut references, true).await?;
         let source = Source { format: request.format, text: request.text.clone(), imports };
         let mut candidate = self.parse(Draft::new(subject, source, references, Scrutiny::Stored)).await?;
-        candidate.attach((request.metadata.as_ref(), request.rule_set.as_ref()),
-            None,
-            &Config::default(),
-        );
+        candidate.attach((request.metadata.as_ref(), request.rule_set.as_ref()), None, &Config::default());
 
         let history = sql.history(subject).await?;
         let same_id = history.live().find(|version| version.id == id).map(|version| version.version);

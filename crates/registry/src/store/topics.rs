@@ -3,8 +3,8 @@
 use super::sql::{Row, Sql, cells};
 use crate::audit::{Attempt, BROKER_ACTOR};
 use crate::json::json_of;
-use crate::topics::Pending;
 use crate::time::now_millis;
+use crate::topics::Pending;
 use crate::{Action, Error, Subject, Version};
 
 impl Sql {

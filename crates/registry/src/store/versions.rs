@@ -7,8 +7,8 @@ use super::schemas::{Keys, SCHEMA, read_schema};
 use super::sql::{Cell, Row, Sql, cells};
 use crate::audit::Attempt;
 use crate::json::json_of;
-use crate::topics::BrokerSchema;
 use crate::time::time_of;
+use crate::topics::BrokerSchema;
 use crate::version::History;
 use crate::{Action, Content, Error, ErrorKind, State, Subject, Verdict, Version, VersionSummary};
 
@@ -48,12 +48,7 @@ fn read_use(row: &mut Row) -> Result<(Subject, VersionSummary), Error> {
 
 impl Store {
     /// All or none. Gives the last one's id.
-    pub async fn add_versions(
-        &self,
-        all: &[NewVersion],
-        attempt: &Attempt,
-        detail: &str,
-    ) -> Result<i64, Error> {
+    pub async fn add_versions(&self, all: &[NewVersion], attempt: &Attempt, detail: &str) -> Result<i64, Error> {
         let (mut sql, mut id) = (self.write().await?, 0);
         for new in all {
             id = sql.add_version(new, attempt, detail).await?;

@@ -19,9 +19,7 @@ use crate::{Constraint, Field, JsonDialect, MAX_NESTING, MessageType, Record, Re
 use crate::{TimeUnit, Type, VariantMark, Wire, connect, read_deep_json, variant};
 
 pub(crate) fn parse(text: &str, name: &str) -> Result<MessageType, SchemaError> {
-    let document: Value =
-        serde_json::from_str(text).map_err(|error| SchemaError::new(format!("the JSON is malformed: {error}")))?;
-    parse_document(document, name, false)
+    parse_document(read_deep_json(text.as_bytes())?, name, false)
 }
 
 /// A schema as a registry holds it: of draft 7 unless it names another, and with the texts that its references name.

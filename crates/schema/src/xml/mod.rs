@@ -23,9 +23,16 @@ pub struct Element {
     pub children: Vec<Element>,
 }
 
+/// Why a text is not taken for an element, and on which line.
+#[derive(Debug)]
+pub struct XmlError {
+    pub is_too_deep: bool,
+    pub message: String,
+}
+
 impl Element {
     /// Entities other than XML's own five are refused, so that a document can neither grow nor reach out.
-    pub fn parse(text: &str) -> Result<Self, String> {
+    pub fn parse(text: &str) -> Result<Self, XmlError> {
         let mut reader = quick_xml::Reader::from_str(text);
         reader.config_mut().expand_empty_elements = true;
         // The first stands for the document.
@@ -36,7 +43,10 @@ impl Element {
             match step {
                 Ok(Some(root)) => return Ok(root),
                 Ok(None) => {}
-                Err(why) => return Err(format!("{why} (line {})", read.split(|byte| *byte == b'\n').count())),
+                Err(why) => {
+                    let message = format!("{why} (line {})", read.split(|byte| *byte == b'\n').count());
+                    return Err(XmlError { is_too_deep: open.len() > MAX_NESTING + 1, message });
+                }
             }
         }
     }
@@ -71,10 +81,12 @@ fn take(event: Event, open: &mut Vec<Element>) -> Result<Option<Element>, String
     let depth = open.len();
     let innermost = &mut open[depth - 1];
     match event {
-        Event::Start(_) if depth > MAX_NESTING => {
-            return Err(format!("the XML nests deeper than the limit of {MAX_NESTING} levels"));
+        Event::Start(tag) => {
+            open.push(Element::start(&tag)?);
+            if depth > MAX_NESTING {
+                return Err(format!("the XML nests deeper than the limit of {MAX_NESTING} levels"));
+            }
         }
-        Event::Start(tag) => open.push(Element::start(&tag)?),
         Event::End(_) if depth > 1 => {
             let ended = open.remove(depth - 1);
             open[depth - 2].children.push(ended);

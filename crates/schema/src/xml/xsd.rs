@@ -13,7 +13,7 @@ use crate::{TimeUnit, Type, Wire, suggestion};
 
 /// The root is the element or type called `name`, or else the first element.
 pub(crate) fn parse_xsd(text: &str, name: &str) -> Result<MessageType, SchemaError> {
-    let document = Element::parse(text).map_err(SchemaError::new)?;
+    let document = Element::parse(text).map_err(|error| SchemaError::new(error.message))?;
     let named =
         document.children.iter().filter_map(|child| Some(((child.name.as_str(), child.attribute("name")?), child)));
     let mut parser = Parser {

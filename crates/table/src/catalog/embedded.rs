@@ -29,7 +29,6 @@ const CREATE_TABLES: &str = "
         PRIMARY KEY (catalog_name, namespace, property_key));
     CREATE TABLE IF NOT EXISTS frazil_catalog (id INTEGER PRIMARY KEY, version INTEGER NOT NULL, folder TEXT NOT NULL);";
 
-
 #[derive(Debug)]
 pub(crate) struct EmbeddedCatalog {
     folder: PathBuf,
@@ -78,7 +77,6 @@ impl EmbeddedCatalog {
         }
         Ok(catalog)
     }
-
 
     async fn initialize(&self) -> Result<(), Error> {
         sqlx::raw_sql(CREATE_TABLES).execute(&self.pool).await.map_err(|error| self.classify(error))?;

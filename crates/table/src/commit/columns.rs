@@ -28,7 +28,7 @@ pub(super) fn schema_step(table: &Shape, base: &Shape, written: &Shape) -> Schem
 
 fn holds(table: &[Column], written: &[Column], base: &Shape) -> bool {
     let by_id: HashMap<_, _> = table.iter().map(|column| (column.id, column)).collect();
- let written_ids: HashSet<_> = written.iter().map(|column| column.id).collect();
+    let written_ids: HashSet<_> = written.iter().map(|column| column.id).collect();
     let is_held = |ours: &Column| {
         let Some(theirs) = by_id.get(&ours.id) else { return false };
         // Two writers may each have given a new id to a field of their own.

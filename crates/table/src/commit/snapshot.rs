@@ -4,9 +4,8 @@ use std::collections::{HashMap, HashSet};
 use std::time::{SystemTime, UNIX_EPOCH};
 
 use iceberg::spec::{
-    DataFile, FormatVersion, MAIN_BRANCH, ManifestContentType, ManifestFile, Operation, PartitionSpec,
-    Schema, Snapshot, Summary, TableMetadataBuildResult, TableMetadataBuilder,
-    UNASSIGNED_SEQUENCE_NUMBER,
+    DataFile, FormatVersion, MAIN_BRANCH, ManifestContentType, ManifestFile, Operation, PartitionSpec, Schema,
+    Snapshot, Summary, TableMetadataBuildResult, TableMetadataBuilder, UNASSIGNED_SEQUENCE_NUMBER,
 };
 use uuid::Uuid;
 
@@ -289,4 +288,3 @@ impl<'a> Attempt<'a> {
         Summary { operation, additional_properties: summary }
     }
 }
-

@@ -47,7 +47,6 @@ pub fn is_dead_letter_table(table: &Table) -> bool {
     table.metadata().properties().contains_key(Published::KEY)
 }
 
-
 /// Where a main table's dead-letter files go. The dead-letter table need not exist yet.
 pub fn file_target(main: &Table) -> FileTarget {
     main.file_target_in(&main.catalog.location(&table_name(main.name())))

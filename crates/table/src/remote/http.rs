@@ -94,7 +94,11 @@ pub(crate) async fn send(request: HttpRequest, timeout: Duration) -> Result<http
     exchange(request, timeout, MAX_ANSWER_BYTES).await
 }
 
-async fn exchange(request: HttpRequest, timeout: Duration, most_bytes: usize) -> Result<http::Response<Bytes>, Unanswered> {
+async fn exchange(
+    request: HttpRequest,
+    timeout: Duration,
+    most_bytes: usize,
+) -> Result<http::Response<Bytes>, Unanswered> {
     let unusable = |why: String| Error::Failed(format!("cannot make an HTTP request: {why}"));
     let (head, body) = request.into_parts();
     let url = Url::parse(&head.uri.to_string()).map_err(|error| unusable(error.to_string()))?;
@@ -168,7 +172,8 @@ impl HttpService for Transport {
         let passing = |error: Error| HttpError::new(HttpErrorKind::Request, error);
         let server = request.uri().host().unwrap_or_default().to_owned();
         // It is as long as the file, or the part of one, that was asked for.
-        let answer = exchange(request, STORE_TIMEOUT, usize::MAX).await.map_err(|unanswered| passing(unanswered.error))?;
+        let answer =
+            exchange(request, STORE_TIMEOUT, usize::MAX).await.map_err(|unanswered| passing(unanswered.error))?;
         if answer.status().is_success() {
             return Ok(answer.map(Into::into));
         }

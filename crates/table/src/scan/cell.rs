@@ -56,7 +56,8 @@ pub(super) fn rows(batch: &RecordBatch, shape: &Shape) -> Vec<Vec<Cell>> {
 /// For each row, a cell for each column. A column that the file does not have is null.
 fn records(fields: &Fields, arrays: &[ArrayRef], rows: usize, columns: &[Column]) -> Vec<Vec<Cell>> {
     let id_of = |field: &FieldRef| field.metadata().get(PARQUET_FIELD_ID_META_KEY)?.parse::<i32>().ok();
-    let by_id: HashMap<_, _> = fields.iter().zip(arrays).filter_map(|(field, array)| Some((id_of(field)?, array))).collect();
+    let by_id: HashMap<_, _> =
+        fields.iter().zip(arrays).filter_map(|(field, array)| Some((id_of(field)?, array))).collect();
     let mut records: Vec<_> = (0..rows).map(|_| Vec::with_capacity(columns.len())).collect();
     for column in columns {
         let found = by_id.get(&column.id).map_or_else(|| vec![Cell::Null; rows], |array| cells(array, column));
@@ -83,7 +84,9 @@ fn cell(array: &ArrayRef, row: usize, column: &Column) -> Cell {
         (Kind::List(element), DataType::List(_)) => Cell::List(cells(&array.as_list::<i32>().value(row), element)),
         (Kind::Map(entry), DataType::Map(..)) => {
             let entries = array.as_map().value(row);
-            Cell::Map(cells(entries.column(0), &entry[0]).into_iter().zip(cells(entries.column(1), &entry[1])).collect())
+            Cell::Map(
+                cells(entries.column(0), &entry[0]).into_iter().zip(cells(entries.column(1), &entry[1])).collect(),
+            )
         }
         (Kind::Variant(_), DataType::Struct(_)) => super::variant::cell(array.as_struct(), row),
         (Kind::Primitive(primitive), _) => primitive_cell(array, row, *primitive),

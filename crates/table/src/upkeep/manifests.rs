@@ -21,7 +21,6 @@ pub(super) struct Contents {
     pub entries: Vec<Entry>,
 }
 
-
 /// Each once, the oldest snapshot's first.
 pub(super) async fn of_snapshots(table: &Table, mut snapshots: Vec<&SnapshotRef>) -> Result<Vec<ManifestFile>, Error> {
     snapshots.sort_by_key(|snapshot| snapshot.sequence_number());

@@ -39,7 +39,8 @@ impl Survey {
     }
 
     pub fn add(&mut self, table: &Table, manifest: ManifestFile, written_with: SchemaRef) -> Result<(), Error> {
-        let (spec, current) = (table.spec_by_id(manifest.partition_spec_id)?.clone(), table.metadata().current_schema());
+        let (spec, current) =
+            (table.spec_by_id(manifest.partition_spec_id)?.clone(), table.metadata().current_schema());
         let partition_type = spec.partition_type(&written_with)?;
         let is_unchanged = spec.partition_type(current).is_ok_and(|now| now == partition_type);
         let schema = if is_unchanged { current.clone() } else { written_with };

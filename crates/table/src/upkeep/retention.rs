@@ -66,4 +66,3 @@ pub(super) fn heirs<'a>(metadata: &'a TableMetadata, expired: &[SnapshotRef]) ->
     };
     metadata.snapshots().filter(|snapshot| !adds_only_new_files(snapshot)).collect()
 }
-

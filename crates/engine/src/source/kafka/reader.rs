@@ -115,7 +115,8 @@ impl Reader {
     }
 
     fn start(&self, appetite: Appetite) -> Result<Fetcher, Error> {
-        let mut fetcher = Fetcher::new(&self.shared.cluster.options.settings, appetite)?;
+        let Shared { cluster, options, .. } = &*self.shared;
+        let mut fetcher = Fetcher::new(&cluster.options.settings, appetite, options.max_message_bytes)?;
         for (tag, lane) in self.lanes.iter().enumerate().filter(|(_, lane)| !lane.is_finished()) {
             fetcher.start(&lane.partition, lane.first_offset(), tag)?;
         }

@@ -13,11 +13,15 @@ const QUIET_SPELL: Duration = Duration::from_secs(2);
 const TIMEOUT: Duration = Duration::from_secs(30);
 
 /// Each partition gives an equal share, from an offset on and without tombstones. This blocks.
-pub(super) fn sample(settings: &Settings, starts: &[(Partition, i64)]) -> Result<Vec<Records>, Error> {
+pub(super) fn sample(
+    settings: &Settings,
+    starts: &[(Partition, i64)],
+    max_message_bytes: usize,
+) -> Result<Vec<Records>, Error> {
     if starts.is_empty() {
         return Ok(Vec::new());
     }
-    let mut fetcher = Fetcher::new(settings, Appetite::new(SAMPLE_BYTES / 4))?;
+    let mut fetcher = Fetcher::new(settings, Appetite::new(SAMPLE_BYTES / 4), max_message_bytes)?;
     starts.iter().enumerate().try_for_each(|(tag, (partition, offset))| fetcher.start(partition, *offset, tag))?;
     let (most_values, most_bytes) = (SAMPLE_MESSAGES / starts.len(), SAMPLE_BYTES / starts.len());
     let mut shares: Vec<_> = starts.iter().map(|_| (Records::default(), 0)).collect();

@@ -25,7 +25,8 @@ pub(super) enum Fate {
 
 impl Change {
     pub fn new(base: &TableMetadata, next: &TableMetadataBuildResult) -> Result<Self, Error> {
-        let mut refs: BTreeMap<_, _> = references(base)?.into_iter().map(|(name, at)| (name, Some(at.snapshot_id))).collect();
+        let mut refs: BTreeMap<_, _> =
+            references(base)?.into_iter().map(|(name, at)| (name, Some(at.snapshot_id))).collect();
         refs.entry(MAIN_BRANCH.to_owned()).or_insert(base.current_snapshot_id());
         for update in &next.changes {
             if let TableUpdate::SetSnapshotRef { ref_name, .. } = update {
@@ -78,7 +79,6 @@ impl Change {
         })
     }
 }
-
 
 /// Java's builder, which most servers run, reads some of the library's updates in another way.
 fn for_server(update: &TableUpdate, base: &TableMetadata, next: &TableMetadata) -> Vec<TableUpdate> {

@@ -211,8 +211,8 @@ impl RestCatalog {
                 return Ok(pages);
             }
             let page: Page = answer.parse("list its tables")?;
- token = page.next_token(&mut followed);
- pages.push(page);
+            token = page.next_token(&mut followed);
+            pages.push(page);
             if token.is_none() {
                 return Ok(pages);
             }
