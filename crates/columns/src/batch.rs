@@ -9,7 +9,7 @@ pub struct Batch {
     pub(crate) layout: Arc<Layout>,
     /// In the order of the layout's leaves.
     pub leaves: Vec<LeafBuffer>,
-    rows: usize,
+    pub(crate) rows: usize,
 }
 
 #[derive(Debug, Default, Clone, PartialEq, Eq)]
@@ -32,6 +32,9 @@ struct Extent {
 }
 
 impl Batch {
+    /// A batch becomes one page, and readers skip and buffer by the page. Iceberg's Java writer has the same.
+    pub const FULL_ROWS: usize = 20_000;
+
     pub fn new(layout: Arc<Layout>) -> Self {
         Self { leaves: vec![LeafBuffer::default(); layout.leaves.len()], layout, rows: 0 }
     }
@@ -42,6 +45,11 @@ impl Batch {
 
     pub fn rows(&self) -> usize {
         self.rows
+    }
+
+    /// Of its levels and values.
+    pub fn bytes(&self) -> usize {
+        self.leaves.iter().map(|leaf| leaf.values.len() + leaf.definitions.len() + leaf.repetitions.len()).sum()
     }
 
     /// To be called once every leaf has been given the row.
@@ -106,7 +114,7 @@ impl LeafBuffer {
 
 /// The bytes that the first `count` values take.
 #[inline]
-pub(crate) fn size_of_values(values: &[u8], physical: Physical, count: usize) -> usize {
+fn size_of_values(values: &[u8], physical: Physical, count: usize) -> usize {
     match physical.width() {
         Some(width) => count * width,
         None => PlainValues::new(values, physical).take(count).map(|value| 4 + value.len()).sum(),

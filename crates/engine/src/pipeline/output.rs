@@ -13,8 +13,6 @@ use super::partitioning::Written;
 use super::rows::Unstored;
 use crate::{Counts, Error};
 
-/// As in Iceberg's Java writer. Readers skip and buffer by the page.
-const MAX_PAGE_ROWS: usize = 20_000;
 /// About how much larger sorted rows are than the files that they become.
 const SORTED_PER_FILE_BYTE: u64 = 4;
 
@@ -129,7 +127,7 @@ impl Output {
     #[inline]
     pub fn added(&mut self, bytes: usize) -> Result<(), Error> {
         self.batch_bytes += bytes;
-        if self.batch_bytes >= self.buffers.batch_bytes || self.batch.rows() >= MAX_PAGE_ROWS {
+        if self.batch_bytes >= self.buffers.batch_bytes || self.batch.rows() >= Batch::FULL_ROWS {
             self.add_page()?;
         }
         Ok(())

@@ -1,5 +1,8 @@
 //! A row's partition as bytes. Keys sort as their integers and text do, which keeps each manifest's range narrow. No I/O.
 
+use std::collections::HashMap;
+use std::ops::Range;
+
 use frazil_columns::{Batch, Layout, Physical, PlainValues};
 use iceberg::spec::{Literal, PrimitiveLiteral, PrimitiveType, Struct, StructType, Transform};
 
@@ -72,6 +75,26 @@ impl Keys {
 
     pub fn iter(&self) -> impl Iterator<Item = &[u8]> {
         std::iter::once(&0).chain(&self.ends).zip(&self.ends).map(|(start, end)| &self.bytes[*start..*end])
+    }
+
+    /// Stretches of rows that have the same key, up to so many rows in a group. Groups come as their first rows do.
+    pub fn groups(&self, most_rows: usize) -> Vec<(&[u8], Vec<Range<usize>>)> {
+        let mut groups: Vec<(_, Vec<Range<usize>>)> = Vec::new();
+        // By key, its last group and the rows in that.
+        let mut open = HashMap::<_, _, foldhash::fast::RandomState>::default();
+        for (row, key) in self.iter().enumerate() {
+            let (group, rows) = open.entry(key).or_insert((0, most_rows));
+            if *rows == most_rows {
+                (*group, *rows) = (groups.len(), 0);
+                groups.push((key, Vec::new()));
+            }
+            *rows += 1;
+            match groups[*group].1.last_mut().filter(|last| last.end == row) {
+                Some(last) => last.end += 1,
+                None => groups[*group].1.push(row..row + 1),
+            }
+        }
+        groups
     }
 
     pub fn clear(&mut self) {

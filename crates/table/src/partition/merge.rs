@@ -12,8 +12,6 @@ use super::Runs;
 use super::spool::damaged;
 use crate::{Error, FileTarget, FileWriter};
 
-/// As in Iceberg's Java writer.
-const MAX_PAGE_ROWS: usize = 20_000;
 /// Enough for a piece's lengths and most keys.
 const HEAD_BYTES: u64 = 128;
 
@@ -118,7 +116,7 @@ impl Portion {
             batch.unpack(&packed).ok_or_else(damaged)?;
             unpacked_bytes += packed.len();
             let is_last = index + 1 == self.pieces.len();
-            if !is_last && unpacked_bytes < batch_bytes && batch.rows() < MAX_PAGE_ROWS {
+            if !is_last && unpacked_bytes < batch_bytes && batch.rows() < Batch::FULL_ROWS {
                 continue;
             }
             let mut writer = match open.take() {
@@ -146,8 +144,7 @@ impl Portion {
             let mut narrow = Batch::new(runs.layout.clone());
             narrow.unpack(packed).filter(|()| narrow.widen(&self.layout)).ok_or_else(damaged)?;
             packed.clear();
-            let mut packer = RowPacker::new(&narrow);
-            (0..narrow.rows()).for_each(|_| packer.pack_next(packed));
+            RowPacker::new(&narrow).ok_or_else(damaged)?.pack(std::slice::from_ref(&(0..narrow.rows())), packed);
         }
         Ok(())
     }

@@ -14,8 +14,10 @@ use super::spool::Spool;
 use super::{Overflow, Spec};
 use crate::Error;
 
-/// A piece is read whole.
+/// A piece is read whole, so it has no more rows than take about this much.
 const PIECE_BYTES: usize = 128 << 10;
+/// Smaller packs are joined, so that there are few pieces to read. Larger ones would be copied for little gain.
+const FULL_PIECE_BYTES: usize = 32 << 10;
 /// What a partition costs to hold, besides its key and rows.
 const PARTITION_BYTES: usize = 256;
 /// A commit with less than this for each worker needs no temporary file.
@@ -68,11 +70,13 @@ impl Sorter {
     /// Takes the batch's rows, and clears it.
     pub fn add(&mut self, batch: &mut Batch) -> Result<(), Error> {
         self.place(batch).map_err(|Overflow(term)| Error::Failed(format!("a row has no partition by {term}")))?;
-        let (mut keys, mut packer, mut row) = (std::mem::take(&mut self.keys), RowPacker::new(batch), Vec::new());
-        for key in keys.iter() {
-            row.clear();
-            packer.pack_next(&mut row);
-            self.hold(key, &row);
+        let too_large = || Error::Failed("one message has made 4 GiB of a column".to_owned());
+        let (mut keys, packer) = (std::mem::take(&mut self.keys), RowPacker::new(batch).ok_or_else(too_large)?);
+        let (most_rows, mut packed) = ((batch.rows() * PIECE_BYTES / batch.bytes().max(1)).max(1), Vec::new());
+        for (key, rows) in keys.groups(most_rows) {
+            packed.clear();
+            packer.pack(&rows, &mut packed);
+            self.hold(key, &packed);
             if self.held_bytes >= self.run_bytes {
                 self.end_run()?;
             }
@@ -83,21 +87,21 @@ impl Sorter {
         Ok(())
     }
 
-    fn hold(&mut self, key: &[u8], row: &[u8]) {
+    fn hold(&mut self, key: &[u8], pack: &[u8]) {
         let Some(pieces) = self.held.get_mut(key) else {
-            self.held.insert(key.to_vec(), vec![row.to_vec()]);
-            self.held_bytes += PARTITION_BYTES + key.len() + row.len();
+            self.held.insert(key.to_vec(), vec![pack.to_vec()]);
+            self.held_bytes += PARTITION_BYTES + key.len() + pack.len();
             return;
         };
-        match pieces.last_mut().filter(|piece| piece.len() + row.len() <= piece.capacity().max(PIECE_BYTES)) {
+        match pieces.last_mut().filter(|piece| piece.len() + pack.len() <= piece.capacity().max(FULL_PIECE_BYTES)) {
             Some(piece) => {
                 let before = piece.capacity();
-                piece.extend_from_slice(row);
+                piece.extend_from_slice(pack);
                 self.held_bytes += piece.capacity() - before;
             }
             None => {
-                pieces.push(row.to_vec());
-                self.held_bytes += row.len();
+                pieces.push(pack.to_vec());
+                self.held_bytes += pack.len();
             }
         }
     }

@@ -148,6 +148,31 @@ fn transforms_round_down_and_never_wrap() {
 }
 
 #[test]
+fn packed_rows_come_back_as_if_only_they_had_been_appended() {
+    for seed in 0..50 {
+        let mut random = fastrand::Rng::with_seed(seed);
+        let [mut all, mut chosen, mut unpacked] = [(); 3].map(|()| batch_of(shape(Primitive::Int)));
+        let mut stretches = Vec::new();
+        for _ in 0..random.usize(..200) {
+            let (start, is_chosen) = (all.rows(), random.bool());
+            for _ in 0..random.usize(1..8) {
+                let (id, tag) = (random.i32(-1000..1000), random.bool().then(|| "x".repeat(random.usize(..300))));
+                push(&mut all, id, tag.as_deref());
+                if is_chosen {
+                    push(&mut chosen, id, tag.as_deref());
+                }
+            }
+            stretches.extend(is_chosen.then_some(start..all.rows()));
+        }
+        let (packer, mut packed) = (frazil_columns::RowPacker::new(&all).unwrap(), Vec::new());
+        stretches.chunks(random.usize(1..100)).for_each(|rows| packer.pack(rows, &mut packed));
+        unpacked.unpack(&packed).unwrap();
+        assert_eq!((unpacked.rows(), &unpacked.leaves), (chosen.rows(), &chosen.leaves), "seed {seed}");
+        assert!(packed.pop().is_none() || unpacked.unpack(&packed).is_none(), "seed {seed}");
+    }
+}
+
+#[test]
 fn a_message_with_a_row_that_overflows_leaves_nothing() {
     let mut batch = batch_of(shape(Primitive::Int));
     let spec = Spec::resolve(&terms("tag, truncate(id, 10)"), &batch.layout().shape, &KnownFields::default()).unwrap();
