@@ -58,7 +58,7 @@ impl Console {
             };
             match outcome {
                 Ok(Reached::End) => break Ok(()),
-                Ok(Reached::Turn) => {}
+                Ok(Reached::Turn | Reached::TakeOver) => {}
                 Err(error) => {
                     if let Err(error) = patience.wait_out(error).await {
                         break Err(error);

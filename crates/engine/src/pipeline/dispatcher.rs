@@ -25,6 +25,7 @@ pub(super) struct Dispatcher<'a> {
     pub pipeline: &'a Pipeline,
     pub shop: Workshop,
     /// After a refusal the first commit comes soon, or a rival that keeps changing the columns would win every time.
+    /// So it does after a take-over, so that little is read in vain if the former reader's last commit was late.
     pub is_hurried: bool,
     pub workers: Vec<mpsc::Sender<Task>>,
     pub cuts: mpsc::Sender<Cut>,

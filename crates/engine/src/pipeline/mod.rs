@@ -113,7 +113,7 @@ impl Pipeline {
 
     async fn run_sessions(&self, table: &mut Option<Table>) -> Result<(), Error> {
         let (mut patience, mut backoff) = (self.patience(), Backoff::default());
-        let (mut was_prepared, mut was_refused) = (false, false);
+        let (mut was_prepared, mut is_hurried) = (false, false);
         while !self.stop.is_cancelled() {
             let Some(prepared) = self.stop.run_until_cancelled(self.prepare(table)).await else { break };
             // Trouble that began in a session is over only with a commit.
@@ -121,13 +121,13 @@ impl Pipeline {
                 self.monitor.recovered();
             }
             let outcome = match prepared {
-                Ok((table, published)) => self.session(table, published, was_refused).await,
+                Ok((table, published)) => self.session(table, published, is_hurried).await,
                 Err(error) => Err(error),
             };
-            was_refused = matches!(outcome, Ok(Ending::Refused(_)));
+            is_hurried = matches!(outcome, Ok(Ending::Refused(_) | Ending::Committed(Reached::TakeOver)));
             match outcome {
                 Ok(Ending::Committed(Reached::End)) => break,
-                Ok(Ending::Committed(Reached::Turn)) => {}
+                Ok(Ending::Committed(Reached::Turn | Reached::TakeOver)) => {}
                 Ok(Ending::Refused(reason)) => {
                     tracing::warn!("a commit was refused, because {reason}; reading on from what the table covers");
                     self.stop.run_until_cancelled(sleep(backoff.next_pause().min(self.checkpoint_interval))).await;

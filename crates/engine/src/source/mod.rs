@@ -123,6 +123,8 @@ pub(crate) enum Reached {
     End,
     /// What there is to read has changed. Reading goes on once all that was sent is committed.
     Turn,
+    /// The same, because partitions have come from another process, which may yet commit some of them.
+    TakeOver,
 }
 
 /// A stretch of one partition's log.

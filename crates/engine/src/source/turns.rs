@@ -2,7 +2,7 @@
 //!
 //! The broker only says whose turn it is. It fences nobody; the table's commit does that.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
@@ -31,8 +31,8 @@ pub(super) struct Turns {
 
 #[derive(Default)]
 struct State {
-    /// The partitions of the last round that were this process's. None before the first.
-    ours: Option<Vec<Arc<PartitionKey>>>,
+    /// The partitions of the last round that were others', and how many were not. None before the first.
+    division: Option<(BTreeSet<Arc<PartitionKey>>, usize)>,
     /// How far the others had got, and since when.
     others: Option<(Awaited, Instant)>,
     has_given_up_on_others: bool,
@@ -49,24 +49,28 @@ impl Turns {
         locked(&self.state).has_given_up_on_others
     }
 
-    /// At the beginning of a round: whether each partition is this process's.
-    pub fn note<'a>(&self, partitions: impl Iterator<Item = &'a Arc<PartitionKey>>, turns: &[bool]) {
-        let mut ours = Vec::new();
+    /// At the beginning of a round: whether each partition is this process's. True if it has gained one that another
+    /// may still be committing, as it also has when it joins others. The round must then end, to begin after that commit.
+    #[must_use]
+    pub fn note<'a>(&self, partitions: impl Iterator<Item = &'a Arc<PartitionKey>>, turns: &[bool]) -> bool {
+        let (mut ours, mut theirs) = (Vec::new(), BTreeSet::new());
         for (partition, is_ours) in partitions.zip(turns) {
-            match is_ours {
-                true => ours.push(partition.clone()),
-                false => self.monitor.handed_over(partition),
+            if *is_ours {
+                ours.push(partition);
+            } else {
+                self.monitor.handed_over(partition);
+                theirs.insert(partition.clone());
             }
         }
-        let earlier = locked(&self.state).ours.replace(ours.clone());
-        if earlier.map_or(ours.len() < turns.len(), |earlier| earlier != ours) {
+        let (mut state, is_shared) = (locked(&self.state), !theirs.is_empty());
+        let earlier = state.division.replace((theirs, ours.len()));
+        if earlier.as_ref().map_or(is_shared, |_| earlier != state.division) {
             let (table, all) = (&self.monitor.name, turns.len());
             tracing::info!("this process now reads {} of the {all} partitions for {table}", ours.len());
         }
-    }
-
-    pub fn note_change(&self, before: &[bool], now: &[bool]) {
-        locked(&self.state).is_taking_over = now.iter().zip(before).any(|(is_ours, was_ours)| *is_ours && !was_ours);
+        let was_theirs = |partition| earlier.as_ref().map_or(is_shared, |(theirs, _)| theirs.contains(partition));
+        state.is_taking_over = ours.into_iter().any(was_theirs);
+        state.is_taking_over
     }
 
     pub async fn await_hand_over(&self) {

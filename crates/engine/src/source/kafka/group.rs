@@ -81,12 +81,11 @@ impl Group {
     }
 
     /// Waits for other turns than these.
-    pub async fn change(&self, partitions: &[Partition], turns: &[bool]) -> Result<Vec<bool>, Error> {
+    pub async fn change(&self, partitions: &[Partition], turns: &[bool]) -> Result<(), Error> {
         let mut share = self.share.clone();
         loop {
-            let now = self.turns(partitions)?;
-            if now != turns {
-                return Ok(now);
+            if self.turns(partitions)? != turns {
+                return Ok(());
             }
             share.changed().await.or_else(|_| {
                 self.turns(&[])?;

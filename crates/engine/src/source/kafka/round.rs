@@ -40,7 +40,9 @@ impl KafkaSource {
         let keys: Vec<_> = partitions.iter().map(|partition| Arc::new(self.key(partition))).collect();
         let group = self.group.get().filter(|_| !shared.turns.takes_all());
         let turns = group.map_or_else(|| Ok(vec![true; partitions.len()]), |group| group.turns(&partitions))?;
-        shared.turns.note(keys.iter(), &turns);
+        if shared.turns.note(keys.iter(), &turns) {
+            return Ok(Reached::TakeOver);
+        }
 
         let mut listing = shared.listing.lock().await;
         let change_of_turns = async {
@@ -49,7 +51,7 @@ impl KafkaSource {
         };
         let outcome = tokio::select! {
             outcome = self.read_share(&partitions, &keys, &turns, coverage, &out) => outcome,
-            now = change_of_turns => now.map(|now| shared.turns.note_change(&turns, &now)).map(|()| Reached::Turn),
+            changed = change_of_turns => changed.map(|()| Reached::Turn),
             Ok(()) = listing.changed() => Ok(Reached::Turn),
         };
         if let Err(error @ Error { kind: ErrorKind::Unavailable, .. }) = &outcome {

@@ -32,7 +32,9 @@ impl PulsarSource {
         let partitions = self.partitions();
         let takes_all = self.shared.turns.takes_all();
         let turns: Vec<_> = partitions.iter().map(|partition| takes_all || partition.is_ours()).collect();
-        self.shared.turns.note(partitions.iter().map(|partition| &partition.key), &turns);
+        if self.shared.turns.note(partitions.iter().map(|partition| &partition.key), &turns) {
+            return Ok(Reached::TakeOver);
+        }
 
         let is_bounded = self.shared.options.is_bounded();
         let plan = async |(partition, is_ours): (&Arc<Partition>, &bool)| -> Result<_, Error> {
@@ -106,7 +108,6 @@ impl PulsarSource {
         }
         // The notices for one change come one by one.
         sleep(TURN_CHECK_INTERVAL).await;
-        self.shared.turns.note_change(turns, &now());
     }
 }
 
