@@ -1,5 +1,9 @@
 //! Parquet's mix of runs and bit-packing, for levels and dictionary indexes.
 
+/// DuckDB unpacks 32 values at a time, but once one of its vectors has ended inside those, it takes the rest of the run
+/// one by one.
+const MOST_PACKED: usize = 256;
+
 /// The bits needed for values up to `highest`.
 pub(super) fn bit_width(highest: u32) -> u32 {
     u32::BITS - highest.leading_zeros()
@@ -18,24 +22,23 @@ pub(super) fn encode<T: Copy + Eq + Into<u32>>(values: &[T], width: u32, out: &m
         let rest = &values[index..];
         let whole = 8 * rest.as_chunks::<8>().0.iter().take_while(|group| **group == [first; 8]).count();
         let run = whole + rest[whole..].iter().take_while(|value| **value == first).count();
-        pack_run(&values[packed_from..index], width, out);
+        pack_runs(&values[packed_from..index], width, out);
         push_varint(run << 1, out);
         out.extend_from_slice(&first.into().to_le_bytes()[..width.div_ceil(8) as usize]);
         index += run;
         packed_from = index;
     }
-    pack_run(&values[packed_from..], width, out);
+    pack_runs(&values[packed_from..], width, out);
 }
 
-fn pack_run<T: Copy + Into<u32>>(values: &[T], width: u32, out: &mut Vec<u8>) {
-    if values.is_empty() {
-        return;
+fn pack_runs<T: Copy + Into<u32>>(values: &[T], width: u32, out: &mut Vec<u8>) {
+    for run in values.chunks(MOST_PACKED) {
+        let groups = run.len().div_ceil(8);
+        push_varint(groups << 1 | 1, out);
+        let end = out.len() + groups * width as usize;
+        pack(run, width, out);
+        out.resize(end, 0);
     }
-    let groups = values.len().div_ceil(8);
-    push_varint(groups << 1 | 1, out);
-    let end = out.len() + groups * width as usize;
-    pack(values, width, out);
-    out.resize(end, 0);
 }
 
 /// Least significant bit first, with the last byte padded.
