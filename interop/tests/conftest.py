@@ -10,6 +10,7 @@ import pytest
 from support import events
 from support.broker import LEDGER_ENTRIES, Broker, JavaClient, testbed
 from support.console import Console, chromium
+from support.framing import Serializers
 from support.frazil import Frazil
 from support.kafka import Kafka, KafkaFrazil
 from support.postgres import Postgres
@@ -173,3 +174,8 @@ def publish(python_client, topic):
         return [f"{id.ledger_id()}:{id.entry_id()}" for id in ids]
 
     return publish
+
+
+@pytest.fixture
+def serializers(registry, topic):
+    return Serializers(registry.url, topic)

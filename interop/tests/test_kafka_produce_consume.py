@@ -6,7 +6,7 @@ import subprocess
 
 import pytest
 
-from support.framing import Serializers, read_records
+from support.framing import read_records
 from support.kafka import config_flags
 from support.registry import optional, record
 
@@ -27,11 +27,6 @@ FILES = {
 @pytest.fixture
 def brand():
     return "kafka"
-
-
-@pytest.fixture
-def serializers(registry, topic):
-    return Serializers(registry.url, topic)
 
 
 @pytest.fixture

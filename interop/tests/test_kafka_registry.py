@@ -27,11 +27,6 @@ def brand():
 
 
 @pytest.fixture
-def serializers(registry, topic):
-    return Serializers(registry.url, topic)
-
-
-@pytest.fixture
 def flag(registry):
     return f"--schema-registry={registry.url}"
 
