@@ -9,7 +9,8 @@ from collections.abc import Callable, Iterable
 from functools import cache
 
 CONNECT, PRODUCER, SEND, SEND_RECEIPT, MESSAGE, PRODUCER_SUCCESS, LOOKUP, LOOKUP_ANSWER = 2, 5, 6, 7, 9, 17, 23, 24
-PING, PONG = 18, 19
+PING, PONG, PARTITION_COUNT_ANSWER = 18, 19, 22
+SERVICE_NOT_READY = 6
 # Fields of an entry's metadata.
 COMPRESSION, UNCOMPRESSED_SIZE, BATCH_SIZE, SCHEMA_VERSION = 8, 9, 11, 16
 CHUNK_UUID, CHUNK_COUNT, CHUNKED_SIZE, CHUNK_INDEX = 26, 27, 28, 29
@@ -128,6 +129,8 @@ class Relay:
         self.tamper = tamper
         self.redirects = 0
         self.is_refusing = False
+        # How many more times a topic's partitions are not told, as by a broker that is starting.
+        self.unready_answers = 0
         self.swallowed_sends = 0
         self.clients: list[socket.socket] = []
         self.is_silent = threading.Event()
@@ -172,6 +175,9 @@ class Relay:
                 if silent.is_set():
                     self.swallowed_sends += kind == SEND
                     continue
+                if kind == PARTITION_COUNT_ANSWER and self.unready_answers:
+                    self.unready_answers -= 1
+                    whole = frame(kind, {2: decode(body)[2], 3: 1, 4: SERVICE_NOT_READY, 5: b"it is not ready"})
                 if source is client and kind != LOOKUP:
                     broker.sendall(whole)
                     continue

@@ -121,6 +121,16 @@ def test_a_redirect_is_followed_and_a_bit_flipped_on_the_way_is_fetched_again(br
     assert_exactly_once(lake, range(100))
 
 
+def test_a_broker_that_is_not_ready_at_the_start_is_waited_for(broker, send, frazil, lake):
+    send(range(5))
+    relay = Relay(broker.port)
+    relay.unready_answers = 3
+    frazil.run(f'client.service-url = "{relay.url}"')
+    relay.close()
+    assert not relay.unready_answers
+    assert_exactly_once(lake, range(5))
+
+
 def test_an_entry_whose_checksum_never_matches_is_a_dead_letter(broker, send, frazil, lake):
     send([event(1), event(2), event(3)])
     relay = Relay(broker.port, lambda entry: entry.replace(b"event 2", b"event 9"))

@@ -2,16 +2,21 @@
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
+use std::time::Duration;
 
 use frazil_pulsar::raw::{Client, ReceiveBudget, Refusal, TopicName, unique_name};
 use futures::{StreamExt, TryStreamExt};
 use tokio::sync::Semaphore;
+use tokio::time::{Instant, sleep};
 
 use super::risks::risks;
 use crate::Error;
 use crate::job::{PulsarOptions, Topic, Topics};
-use crate::patience::OutageWarning;
+use crate::patience::{Backoff, OutageWarning};
 use crate::source::Listing;
+
+/// Not for ever, since some lasting faults have the same codes.
+const READINESS_PATIENCE: Duration = Duration::from_secs(60);
 
 /// What all tables of one source share.
 pub(crate) struct Cluster {
@@ -38,7 +43,21 @@ impl Cluster {
         }
     }
 
+    /// A broker that is starting or stopping has been reached, so even a job that has only just begun waits for it.
     pub async fn list(&self, topics: &Topics) -> Result<Listing, Error> {
+        let (began, mut backoff) = (Instant::now(), Backoff::default());
+        loop {
+            match self.try_to_list(topics).await {
+                Err(error) if error.refusal() == Some(Refusal::Passing) && began.elapsed() < READINESS_PATIENCE => {
+                    self.warn_of_outage(&error.into());
+                    sleep(backoff.next_pause()).await;
+                }
+                outcome => return Ok(outcome?),
+            }
+        }
+    }
+
+    async fn try_to_list(&self, topics: &Topics) -> Result<Listing, frazil_pulsar::raw::Error> {
         let names: BTreeSet<_> = match topics {
             Topics::Named(names) => names.iter().filter_map(Topic::as_pulsar).cloned().collect(),
             Topics::Matching(pattern, _) => {
@@ -57,7 +76,7 @@ impl Cluster {
             Err(error) if error.refusal() == Some(Refusal::NotFound) => Ok((Topic::Pulsar(name), None)),
             Err(error) => Err(error),
         };
-        Ok(futures::stream::iter(names).map(count).buffer_unordered(16).try_collect().await?)
+        futures::stream::iter(names).map(count).buffer_unordered(16).try_collect().await
     }
 
     pub fn warn_of_outage(&self, error: &Error) {
