@@ -19,7 +19,7 @@ pub const FRAMES: Target = Target {
         };
         let broker_metadata = [&[0x0e, 0x02], &sized(&fields(&[(2, 9)], &[]))[..]].concat();
         let message = frame(9, &delivery, &[broker_metadata, entry(&[], b"value")].concat());
-        (2..=37).map(|kind| [message.clone(), frame(kind, &[], &[])].concat()).collect()
+        (2..=37).filter(|kind| *kind != 9).map(|kind| [message.clone(), frame(kind, &[], &[])].concat()).collect()
     },
     sources: &[],
 };

@@ -1,7 +1,7 @@
 //! A worker's open file or sorted rows, and the record of files that no commit has taken.
 
-use std::collections::BTreeSet;
-use std::sync::{Arc, Mutex, MutexGuard};
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex};
 
 use frazil_columns::{Batch, Layout};
 use frazil_table::dead_letters::Cause;
@@ -11,33 +11,42 @@ use frazil_table::{DataFile, FileTarget, FileWriter};
 use super::budget::Buffers;
 use super::partitioning::Written;
 use super::rows::Unstored;
-use crate::{Counts, Error};
+use crate::{Counts, Error, locked};
 
 /// About how much larger sorted rows are than the files that they become.
 const SORTED_PER_FILE_BYTE: u64 = 4;
 
 /// Files to delete if the session ends before they are committed.
 #[derive(Debug, Clone, Default)]
-pub(super) struct Strays(Arc<Mutex<BTreeSet<String>>>);
+pub(super) struct Strays(Arc<Mutex<Numbered>>);
+
+/// They are deleted in the order in which they came. That of their random names would defeat the simulation's seeds.
+#[derive(Debug, Default)]
+struct Numbered {
+    paths: HashMap<String, u64>,
+    added: u64,
+}
 
 impl Strays {
-    fn paths(&self) -> MutexGuard<'_, BTreeSet<String>> {
-        crate::locked(&self.0)
-    }
-
     pub fn add(&self, paths: impl IntoIterator<Item = String>) {
-        self.paths().extend(paths);
+        let Numbered { paths: known, added } = &mut *locked(&self.0);
+        for path in paths {
+            known.insert(path, *added);
+            *added += 1;
+        }
     }
 
     pub fn remove(&self, taken: &[String]) {
-        let mut paths = self.paths();
+        let paths = &mut locked(&self.0).paths;
         for path in taken {
             paths.remove(path);
         }
     }
 
     pub fn take_all(&self) -> Vec<String> {
-        std::mem::take(&mut *self.paths()).into_iter().collect()
+        let mut paths: Vec<_> = locked(&self.0).paths.drain().collect();
+        paths.sort_unstable_by_key(|(_, number)| *number);
+        paths.into_iter().map(|(path, _)| path).collect()
     }
 }
 
