@@ -2,6 +2,7 @@
 
 import argparse
 import json
+import logging
 import math
 import os
 import shutil
@@ -127,6 +128,8 @@ def main() -> int:
         print_plans(arguments)
         return 0
     disk.restart_with_own_mounts()
+    # It prints a traceback for each connection that a restart of PostgreSQL has ended, and then makes another.
+    logging.getLogger("sqlalchemy.pool").setLevel(logging.CRITICAL)
     # So that the servers are stopped then too.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     binary = (arguments.binary or builds.frazil(is_fenced=arguments.mode != "unfenced")).resolve()
