@@ -199,7 +199,9 @@ fn every_message_ends_in_exactly_one_of_the_two_tables() {
     });
     let mut happened = BTreeSet::new();
     for seed in seeds.clone().unwrap_or(0..60) {
-        let (outcome, log) = simulate(seed, Lake::default());
+        // A panic names its thread.
+        let thread = std::thread::Builder::new().name(format!("seed {seed}"));
+        let (outcome, log) = thread.spawn(move || simulate(seed, Lake::default())).unwrap().join().unwrap();
         assert_eq!(outcome, Ok(()), "seed {seed}, after {log:#?}");
         happened.extend(log);
     }
