@@ -216,6 +216,11 @@ fn every_message_ends_in_exactly_one_of_the_two_tables() {
 }
 
 #[test]
+fn dead_letters_that_a_rollback_has_rewritten_are_compacted_with_the_others() {
+    assert_eq!(simulate(572, Lake::default()).0, Ok(()));
+}
+
+#[test]
 fn equal_seeds_give_equal_runs() {
     for seed in [0, 1, 3, 4] {
         assert_eq!(simulate(seed, Lake::default()), simulate(seed, Lake::default()));

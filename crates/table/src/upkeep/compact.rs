@@ -100,7 +100,9 @@ impl Subject<'_> {
                 {
                     continue;
                 }
-                let columns = hasher.hash_one(file.value_counts().keys().collect::<BTreeSet<_>>());
+                // Dead letters all have the same columns, but only a file that a removal has rewritten has counts.
+                let counted = file.value_counts().keys().filter(|_| self.main.is_none());
+                let columns = hasher.hash_one(counted.collect::<BTreeSet<_>>());
                 let place = *places.entry((spec, file.partition().clone(), columns)).or_insert(partitions.len());
                 if place == partitions.len() {
                     partitions.push((file.partition().clone(), Vec::new()));
