@@ -52,7 +52,7 @@ impl<T> Link<T> {
 pub(crate) async fn at_first<T, F: Future<Output = Result<T, Error>>>(attempt: impl Fn() -> F) -> Result<T, Error> {
     for tries in 1..FIRST_TRIES {
         match attempt().await {
-            Err(Error::Interrupted(_) | Error::Refused { refusal: Refusal::Passing, .. }) => {}
+            Err(Error::Interrupted(_) | Error::Refused { refusal: Refusal::NotReady | Refusal::Passing, .. }) => {}
             outcome => return outcome,
         }
         sleep(FIRST_PAUSE * 2_u32.pow(tries)).await;

@@ -28,6 +28,8 @@ pub enum Refusal {
     Denied,
     /// The topic does not take the schema.
     Incompatible,
+    /// The broker is starting, stopping or overloaded.
+    NotReady,
     Passing,
 }
 
@@ -37,6 +39,7 @@ impl Error {
             11 => Refusal::NotFound,
             5 | 16 => Refusal::Busy,
             18 => Refusal::Incompatible,
+            6 | 14 => Refusal::NotReady,
             // 12 is a missing subscription, where the broker is not allowed to make one.
             3 | 4 | 10 | 12 | 15 | 17 | 22 | 25 => Refusal::Denied,
             _ => Refusal::Passing,

@@ -15,7 +15,7 @@ use crate::job::{PulsarOptions, Topic, Topics};
 use crate::patience::{Backoff, OutageWarning};
 use crate::source::Listing;
 
-/// Not for ever, since some lasting faults have the same codes.
+/// Not for ever, since some lasting faults have the same code.
 const READINESS_PATIENCE: Duration = Duration::from_secs(60);
 
 /// What all tables of one source share.
@@ -48,7 +48,7 @@ impl Cluster {
         let (began, mut backoff) = (Instant::now(), Backoff::default());
         loop {
             match self.try_to_list(topics).await {
-                Err(error) if error.refusal() == Some(Refusal::Passing) && began.elapsed() < READINESS_PATIENCE => {
+                Err(error) if error.refusal() == Some(Refusal::NotReady) && began.elapsed() < READINESS_PATIENCE => {
                     self.warn_of_outage(&error.into());
                     sleep(backoff.next_pause()).await;
                 }
