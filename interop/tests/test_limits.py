@@ -24,7 +24,8 @@ from support.proxies import Answer, HttpProxy
 from support.registry import record
 from support.wire import RawProducer, varint, zigzag
 
-MEMORY_CAP, CPU_SECONDS_CAP = 1024 * MIB, 60
+IS_UNOPTIMIZED = os.environ.get("FRAZIL", "").endswith("/debug/frazil")
+MEMORY_CAP, CPU_SECONDS_CAP = 1024 * MIB, 180 if IS_UNOPTIMIZED else 60
 # Only a hang takes so long.
 HANG_SECONDS = 180
 
