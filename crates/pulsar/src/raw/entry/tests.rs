@@ -52,6 +52,14 @@ fn a_batch_tells_null_from_empty_and_loses_no_bytes_when_its_count_lies() {
 }
 
 #[test]
+fn a_marker_that_cannot_be_decompressed_is_nothing_to_an_application_either() {
+    let metadata = EntryMetadata { marker: Some(21), compression: 1, uncompressed_size: 9, ..Default::default() };
+    let marker = entry(0, metadata, b"x");
+    assert!(unpacked(&marker).is_empty());
+    assert_eq!(Unpacked::new(marker, &mut Unpacker::default(), LIMIT).batch_indexes().len(), 0);
+}
+
+#[test]
 fn a_flipped_bit_is_damage_and_a_marker_is_nothing() {
     let mut bytes = frame(&EntryMetadata::default(), b"abc");
     *bytes.last_mut().unwrap() ^= 1;

@@ -26,7 +26,7 @@ impl Unpacked {
     /// Leaves out the messages that the subscription has acknowledged already.
     pub fn new(mut entry: Entry, unpacker: &mut Unpacker, max_bytes: usize) -> Self {
         entry.charge = None;
-        if entry.metadata.compression != 0 {
+        if entry.metadata.compression != 0 && entry.metadata.marker.is_none() {
             match unpacker.open(&entry, max_bytes).map(Bytes::copy_from_slice) {
                 Ok(plain) => (entry.payload, entry.metadata.compression) = (plain, 0),
                 Err(damage) => entry.damage = Some(damage),
