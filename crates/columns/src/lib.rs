@@ -15,7 +15,6 @@ mod projection;
 mod shape;
 pub mod variant;
 mod wanted;
-
 mod widen;
 
 pub use batch::{Batch, LeafBuffer, PlainValues};

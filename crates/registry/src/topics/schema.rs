@@ -8,8 +8,7 @@ use frazil_schema::read_deep_json;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use crate::json::fingerprint;
-use crate::json::null_as_empty;
+use crate::json::{fingerprint, null_as_empty};
 
 /// A broker counts a schema as new only if it differs from every version that it has, in more than docs or properties.
 const MARKER: &str = "frazil.version";

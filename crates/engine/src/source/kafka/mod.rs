@@ -90,8 +90,7 @@ impl KafkaSource {
         };
         let starts: Vec<_> = partitions.into_iter().filter_map(start_in).take(SAMPLED_PARTITIONS).collect();
         let (settings, limit) = (cluster.options.settings.clone(), self.shared.options.max_message_bytes);
-        let max_message_bytes = self.shared.options.max_message_bytes;
-        let sampled = off_thread(move || sample::sample(&settings, &starts, max_message_bytes)).await;
+        let sampled = off_thread(move || sample::sample(&settings, &starts, limit)).await;
         let sampled = sampled.map_err(|error| cluster.second_chance(error))?;
         Ok(sampled.into_iter().map(|records| Batch { records, log: 0, max_message_bytes: limit }).collect())
     }
