@@ -31,17 +31,9 @@ impl<'a> Cursor<'a> {
 
     #[inline]
     fn long_varint(&mut self) -> Decoded<u64> {
-        if let Some(word) = self.rest.first_chunk::<8>() {
-            // Without a loop: its length varies from value to value, and would be mispredicted.
-            let word = u64::from_le_bytes(*word);
-            let ends = !word & 0x8080_8080_8080_8080;
-            if ends != 0 {
-                self.rest = &self.rest[ends.trailing_zeros() as usize / 8 + 1..];
-                let sevens = word & (ends ^ (ends - 1)) & 0x7f7f_7f7f_7f7f_7f7f;
-                let pairs = (sevens & 0x007f_007f_007f_007f) | ((sevens & 0x7f00_7f00_7f00_7f00) >> 1);
-                let quads = (pairs & 0x0000_3fff_0000_3fff) | ((pairs & 0x3fff_0000_3fff_0000) >> 2);
-                return Ok((quads & 0x0fff_ffff) | ((quads & 0x0fff_ffff_0000_0000) >> 4));
-            }
+        if let Some((value, size)) = self.rest.first_chunk().and_then(|word| short_varint(u64::from_le_bytes(*word))) {
+            self.rest = &self.rest[size as usize..];
+            return Ok(value);
         }
         self.varint_bytewise()
     }
@@ -64,7 +56,7 @@ impl<'a> Cursor<'a> {
 
     #[inline(always)]
     pub fn zigzag(&mut self) -> Decoded<i64> {
-        self.varint().map(|value| (value >> 1) as i64 ^ -((value & 1) as i64))
+        self.varint().map(unzigzag)
     }
 
     #[inline(always)]
@@ -84,6 +76,21 @@ impl<'a> Cursor<'a> {
         self.rest = rest;
         Ok(*taken)
     }
+}
+
+/// The varint that a word begins with, if it ends there, and its size. A loop over its bytes would be mispredicted.
+#[inline(always)]
+pub(crate) fn short_varint(word: u64) -> Option<(u64, u32)> {
+    let ends = Some(!word & 0x8080_8080_8080_8080).filter(|ends| *ends != 0)?;
+    let sevens = word & (ends ^ (ends - 1)) & 0x7f7f_7f7f_7f7f_7f7f;
+    let pairs = (sevens & 0x007f_007f_007f_007f) | ((sevens & 0x7f00_7f00_7f00_7f00) >> 1);
+    let quads = (pairs & 0x0000_3fff_0000_3fff) | ((pairs & 0x3fff_0000_3fff_0000) >> 2);
+    Some(((quads & 0x0fff_ffff) | ((quads & 0x0fff_ffff_0000_0000) >> 4), ends.trailing_zeros() / 8 + 1))
+}
+
+#[inline(always)]
+pub(crate) fn unzigzag(value: u64) -> i64 {
+    (value >> 1) as i64 ^ -((value & 1) as i64)
 }
 
 #[cold]

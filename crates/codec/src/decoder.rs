@@ -4,8 +4,9 @@ use frazil_columns::{Batch, Shape, WantedRow};
 
 use crate::fault::Decoded;
 use crate::format::Message;
+use crate::lockstep::{Group, Program};
 use crate::scalar::{Moment, Text};
-use crate::sink::{ColumnSink, Plan, Readable, Sink};
+use crate::sink::{CELL_BYTES, ColumnSink, Plan, Readable, Sink};
 use crate::{Fault, Format, Parts, Scratch};
 
 /// What a row took, and what of its message it does not hold.
@@ -52,18 +53,33 @@ impl From<Fault> for Setback {
 pub struct Decoder {
     format: Format,
     plan: Plan,
+    lockstep: Option<Program>,
     max_row_bytes: usize,
 }
 
 impl Decoder {
     /// `row` is the format's schema as fitted to `shape`, or to a shape that evolved into it.
     pub fn new(format: Format, shape: &Shape, row: &WantedRow, max_row_bytes: usize) -> Self {
-        Self { plan: Plan::new(format.schema(), shape, row), format, max_row_bytes }
+        let plan = Plan::new(format.schema(), shape, row);
+        Self { lockstep: Program::new(&format, &plan, max_row_bytes), plan, format, max_row_bytes }
     }
 
     #[inline]
     pub fn format(&self) -> &Format {
         &self.format
+    }
+
+    /// Reads the first payloads together, as far as that goes, and gives their number. Those that the group has then
+    /// no row for are to be [appended](Self::append) alone, and so is one that is given as None.
+    pub fn read_group<'a>(&self, payloads: impl Iterator<Item = Option<&'a [u8]>>, group: &mut Group) -> usize {
+        group.read(self.lockstep.as_ref(), payloads)
+    }
+
+    /// Completes the next row that a group has appended. After a fault, the batch is to be cut back.
+    pub fn append_extras(&self, extras: &[Extra], batch: &mut Batch, scratch: &mut Scratch) -> Result<usize, Fault> {
+        let (reckoned, variants) = (batch.leaves.len() * CELL_BYTES, scratch.variants.get_or_insert_default());
+        let mut sink = ColumnSink::new(&self.plan, &mut batch.leaves, variants, self.max_row_bytes, &[]);
+        sink.append_extras(extras).map(|()| sink.row_bytes - reckoned + extras.len() * CELL_BYTES)
     }
 
     /// Adds the message to a batch of this decoder's shape. On a setback the batch is as it was.

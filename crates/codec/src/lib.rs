@@ -1,7 +1,8 @@
 //! Messages into column buffers or generic values, and values into messages. No I/O.
 //!
-//! Each format has one reader, which drives a sink chosen at compile time. The readers recurse, so their
+//! Each format has one general reader, which drives a sink chosen at compile time. The readers recurse, so their
 //! larger parts are inlined only where that is optimized: otherwise each level of nesting would take too much stack.
+//! Most messages on their way into a table take a quicker path, in `lockstep`.
 //!
 //! This crate is shared by Frazil's own crates and is not a public API.
 #![doc(hidden)]
@@ -19,6 +20,7 @@ mod format;
 mod json;
 mod leaf;
 mod lenient;
+mod lockstep;
 mod long_way;
 mod pair;
 mod plain;
@@ -43,6 +45,7 @@ pub use json::{
 };
 pub use leaf::value_of_text;
 pub use lenient::check_lenient;
+pub use lockstep::Group;
 pub use long_way::go_the_long_way;
 pub use resolve::Resolver;
 pub use scalar::{decimal_text, iso_date, iso_time, iso_timestamp};

@@ -58,6 +58,11 @@ impl Batch {
         self.rows += 1;
     }
 
+    #[inline]
+    pub fn finish_rows(&mut self, count: usize) {
+        self.rows += count;
+    }
+
     /// Takes back whatever was appended since the last finished row.
     pub fn abandon_row(&mut self) {
         self.truncate(self.rows);

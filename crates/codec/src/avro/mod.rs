@@ -1,10 +1,12 @@
 //! Avro's binary encoding: one bare datum.
 
 mod direct;
+mod lockstep;
 mod skip;
 
 pub(crate) use direct::read_directly;
 use frazil_schema::{Enum, RecordId, Schema, TextForm, Type};
+pub(crate) use lockstep::Steps;
 
 use crate::block::ascii_prefix;
 use crate::connect::scaled_text;

@@ -40,6 +40,20 @@ impl FieldKey {
         Self { head, bytes: bytes.into(), short_cut: ShortCut::new(&field.ty, dialect) }
     }
 
+    #[inline(always)]
+    pub fn len(&self) -> usize {
+        self.bytes.len()
+    }
+
+    /// Whether `json` begins with it. For a short key, the answer takes no branch.
+    #[inline(always)]
+    pub fn begins(&self, json: &[u8]) -> bool {
+        match json.first_chunk() {
+            Some(block) if self.len() <= BLOCK_BYTES => common_prefix(block, &self.head) >= self.len(),
+            _ => json.starts_with(&self.bytes),
+        }
+    }
+
     /// What follows the key, if `json` begins with it.
     #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn strip<'a>(&self, json: &'a [u8]) -> Option<&'a [u8]> {

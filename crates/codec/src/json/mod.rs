@@ -8,6 +8,7 @@ mod constraints;
 mod debezium;
 mod inferred;
 mod keys;
+mod lockstep;
 mod members;
 mod number;
 mod select;
@@ -24,6 +25,7 @@ pub use debezium::{debezium_changes, embedded_schema};
 use frazil_schema::{Enum, Field, JsonDialect, RecordId, TextForm, Type};
 pub use inferred::{Sightings, is_json_object, schema_of_columns};
 pub(crate) use keys::JsonSchema;
+pub(crate) use lockstep::Steps;
 pub(crate) use number::Number;
 pub use select::select_json;
 
@@ -53,13 +55,9 @@ impl Readable for JsonMessage<'_> {
     #[inline]
     fn read_into<S: Sink>(self, sink: &mut S, at: S::Place) -> Decoded {
         let mut reader = Reader {
-            schema: self.schema,
-            tokens: Tokens::new(self.bytes),
-            scratch: self.scratch,
             bytes_are_text: self.schema.dialect == JsonDialect::Pulsar && self.bytes.starts_with(PYTHON_OPENING),
-            is_lenient: self.schema.dialect == JsonDialect::Lenient,
             trial_budget: union::trial_budget(self.bytes.len()),
-            in_trial: false,
+            ..Reader::new(self.schema, Tokens::new(self.bytes), self.scratch)
         };
         match &self.schema.inferred {
             Some(root) => reader.inferred_root(root, sink, at)?,
@@ -89,6 +87,13 @@ impl Readable for Nested<'_, '_> {
 }
 
 impl<'a> Reader<'a> {
+    /// It has no budget for trials yet.
+    #[inline]
+    fn new(schema: &'a JsonSchema, tokens: Tokens<'a>, scratch: &'a mut Scratch) -> Self {
+        let is_lenient = schema.dialect == JsonDialect::Lenient;
+        Self { schema, tokens, scratch, bytes_are_text: false, is_lenient, trial_budget: 0, in_trial: false }
+    }
+
     fn other_value<S: Sink>(&mut self, ty: &'a Type, sink: &mut S, at: S::Place, depth: usize) -> Decoded {
         if self.is_lenient && self.coerce(ty, sink, at, depth)? {
             return Ok(());

@@ -121,10 +121,14 @@ impl<'a> Number<'a> {
     #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn to_double(self) -> Decoded<f64> {
         let is_short = self.exponent.is_none() && self.whole_digits + self.fraction_digits <= QUICK_DIGITS;
-        if !is_short || self.mantissa > 1 << f64::MANTISSA_DIGITS {
+        let divisor = POWERS_OF_TEN[self.fraction_digits.min(QUICK_DIGITS)] as u64;
+        let magnitude = if is_short && self.mantissa <= 1 << f64::MANTISSA_DIGITS {
+            self.mantissa as i64 as f64 / divisor as i64 as f64
+        } else if is_short && self.fraction_digits > 0 {
+            nearest_quotient(self.mantissa, divisor)
+        } else {
             return self.to_float("double");
-        }
-        let magnitude = self.mantissa as i64 as f64 / POWERS_OF_TEN[self.fraction_digits] as i64 as f64;
+        };
         Ok(if self.negative { -magnitude } else { magnitude })
     }
 
@@ -173,6 +177,17 @@ impl<'a> Number<'a> {
         let shown = String::from_utf8_lossy(&self.text[..self.text.len().min(48)]);
         FaultKind::InvalidValue.because(format_args!("{shown} {complaint}"))
     }
+}
+
+/// Of two numbers other than zero. The whole quotient has over 60 bits, and a remainder sets the lowest, so it rounds
+/// as the exact one does.
+#[inline]
+fn nearest_quotient(dividend: u64, divisor: u64) -> f64 {
+    let (above, below) = (dividend.leading_zeros(), divisor.leading_zeros());
+    let (dividend, divisor) = (u128::from(dividend << above) << 62, u128::from(divisor << below));
+    let quotient = (dividend / divisor) as u64;
+    let scale = f64::from_bits(u64::from(1023 + below - above - 62) << 52);
+    (quotient | u64::from(u128::from(quotient) * divisor != dividend)) as i64 as f64 * scale
 }
 
 enum Scaled {

@@ -21,6 +21,17 @@ impl<'a> Tokens<'a> {
         Self { rest: bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes), length: bytes.len() }
     }
 
+    /// From the middle of a message, where a byte order mark is out of place.
+    #[inline]
+    pub fn within(bytes: &'a [u8]) -> Self {
+        Self { rest: bytes, length: bytes.len() }
+    }
+
+    #[inline]
+    pub fn left(&self) -> usize {
+        self.rest.len()
+    }
+
     pub fn offset(&self) -> usize {
         self.length - self.rest.len()
     }

@@ -5,10 +5,12 @@
 
 pub(crate) mod fields;
 mod free_form;
+mod lockstep;
 mod merge;
 
 use frazil_schema::RecordId;
 use frazil_schema::protobuf::{Encoding, FieldWire, MessageWire, Presence, ProtobufSchema};
+pub(crate) use lockstep::Steps;
 pub(crate) use merge::merge_repeats;
 
 use self::fields::{DELIMITED, FIXED_32, FIXED_64, Tag, VARINT, delimited, locate_fields, wire_type};

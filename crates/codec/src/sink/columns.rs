@@ -14,7 +14,7 @@ use crate::leaf::Leaf;
 use crate::scalar::{Moment, Text, Unscaled};
 
 /// What a leaf is reckoned to take for a value, besides the bytes of text: two levels and eight bytes.
-const CELL_BYTES: usize = 10;
+pub(crate) const CELL_BYTES: usize = 10;
 
 pub(crate) struct ColumnSink<'a> {
     leaves: &'a mut [LeafBuffer],

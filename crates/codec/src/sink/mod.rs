@@ -7,10 +7,10 @@ mod text;
 mod value;
 mod variant;
 
-pub(crate) use columns::ColumnSink;
+pub(crate) use columns::{CELL_BYTES, ColumnSink};
 pub(crate) use discard::Discard;
 use frazil_schema::{TimeUnit, Type, present_branches};
-pub(crate) use plan::Plan;
+pub(crate) use plan::{Node, Plan, Role, SKIPPED};
 pub use value::parse_json;
 pub(crate) use value::{ValueSink, field_names};
 pub(crate) use variant::VariantBuffers;

@@ -12,35 +12,35 @@ use super::variant::VariantPlan;
 
 #[derive(Debug)]
 pub(crate) struct Plan {
-    pub(super) root: Node,
-    pub(super) wrapped: bool,
-    pub(super) extras: Vec<(String, Node)>,
-    pub(super) rest: Option<Node>,
+    pub root: Node,
+    pub wrapped: bool,
+    pub extras: Vec<(String, Node)>,
+    pub rest: Option<Node>,
 }
 
 /// Stands in for a field that is left out, and for a union's null branch.
-pub(super) static SKIPPED: Node = Node::new(Role::Skipped, 0, 0, 0, false);
+pub(crate) static SKIPPED: Node = Node::new(Role::Skipped, 0, 0, 0, false);
 
 /// One column of the table, as this writer fills it.
 #[derive(Debug, Clone)]
 pub(crate) struct Node {
-    pub(super) leaves: Range<usize>,
+    pub leaves: Range<usize>,
     /// The definition level of this column when it is not null.
-    pub(super) definition: u8,
+    pub definition: u8,
     /// How many lists and maps this column is inside.
-    pub(super) repetition: u8,
-    pub(super) optional: bool,
-    pub(super) role: Role,
-    pub(super) is_in_nanos: bool,
+    pub repetition: u8,
+    pub optional: bool,
+    pub role: Role,
+    pub is_in_nanos: bool,
     pub(super) variant: Option<Arc<VariantPlan>>,
     /// By the writer's index for a field or branch; the element of a list; the key and value of a map.
-    pub(super) children: Vec<Node>,
+    pub children: Vec<Node>,
     /// The fields of this struct that the writer does not have.
-    pub(super) absent: Vec<Node>,
+    pub absent: Vec<Node>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(super) enum Role {
+pub(crate) enum Role {
     Value(Physical),
     JsonText,
     /// The marker in a struct for a record without fields.
@@ -63,6 +63,12 @@ impl Plan {
         let rest = extras.iter().position(|(name, _)| name == REST).map(|index| extras.remove(index).1);
         Self { root, wrapped: row.wrapped, extras, rest }
     }
+
+    /// For a row that is one required value, stored as this leaf stores it.
+    pub fn of_value(leaf: &Node) -> Self {
+        let root = Node { leaves: 0..1, is_in_nanos: leaf.is_in_nanos, ..Node::new(leaf.role, 0, 0, 0, false) };
+        Self { root, wrapped: false, extras: Vec::new(), rest: None }
+    }
 }
 
 impl Node {
@@ -79,6 +85,10 @@ impl Node {
             children: Vec::new(),
             absent: Vec::new(),
         }
+    }
+
+    pub fn is_variant(&self) -> bool {
+        self.variant.is_some()
     }
 
     /// For a time or a UUID: whether the job has it stored as text.

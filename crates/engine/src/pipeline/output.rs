@@ -113,7 +113,12 @@ impl Output {
         }
     }
 
-    /// Has `fill` append one message's rows, and takes them and their counts back if one of them has no partition.
+    /// How many more rows the page takes.
+    pub fn room(&self) -> usize {
+        Batch::FULL_ROWS.saturating_sub(self.batch.rows())
+    }
+
+    /// Has `fill` append some rows, and takes them and their counts back if one of them has no partition.
     #[inline]
     pub fn append(
         &mut self,
@@ -132,7 +137,7 @@ impl Output {
         Ok(bytes)
     }
 
-    /// To be called after each message that is appended to the batch.
+    /// To be called each time that rows have been appended to the batch.
     #[inline]
     pub fn added(&mut self, bytes: usize) -> Result<(), Error> {
         self.batch_bytes += bytes;

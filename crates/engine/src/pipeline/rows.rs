@@ -1,8 +1,9 @@
-//! One message into its rows. No I/O.
+//! Messages into their rows. No I/O.
 
+use std::ops::Range;
 use std::sync::Arc;
 
-use frazil_codec::{Decoder, Extra, Fault, Parts, Scratch, Setback, Tally};
+use frazil_codec::{Decoder, Extra, Fault, Group, Parts, Scratch, Setback, Tally};
 use frazil_columns::Batch;
 use frazil_table::dead_letters::Cause;
 
@@ -51,6 +52,46 @@ impl RowMaker {
 
     pub fn into_unknown_keys(mut self) -> Vec<String> {
         self.scratch.take_unknown_keys()
+    }
+
+    /// Reads the first messages together, while they have one schema. Gives their number, which is at least one, and
+    /// the decoder of those that the group has rows for.
+    pub fn read_group<'w>(
+        &self,
+        messages: &[&dyn Message],
+        work: &'w Work,
+        group: &mut Group,
+    ) -> (usize, Option<&'w Decoder>) {
+        let schema = messages[0].schema();
+        let alike = messages.iter().take_while(|message| message.schema() == schema);
+        let Some(decoder) = work.bindings.decoder(schema).ok().filter(|_| !self.recipe.decoding.has_changes()) else {
+            return (alike.count(), None);
+        };
+        let payloads =
+            alike.map(|message| if let Content::Value(bytes) = message.content() { Some(bytes) } else { None });
+        (decoder.read_group(payloads, group), Some(decoder))
+    }
+
+    /// Like [`Self::append`], for some of the rows that a group has read from these messages.
+    pub fn append_read(
+        &mut self,
+        (group, rows): (&mut Group, Range<usize>),
+        messages: &[&dyn Message],
+        (decoder, work): (&Decoder, &Work),
+        batch: &mut Batch,
+        counts: &mut Counts,
+    ) -> Result<usize, Unstored> {
+        let (columns, rows_before) = (&self.recipe.metadata_columns, batch.rows());
+        let mut tally = group.append(rows.clone(), batch);
+        for message in messages[rows.clone()].iter().take_while(|_| !columns.is_empty()) {
+            let extras = self.metadata.values(columns, *message, &work.partition);
+            let added = decoder.append_extras(&extras[..columns.len()], batch, &mut self.scratch);
+            tally.bytes += added.inspect_err(|_| batch.truncate(rows_before)).map_err(Setback::Fault)?;
+        }
+        counts.stored += rows.len() as u64;
+        counts.written += rows.len() as u64;
+        counts.rounded_times += tally.rounded_times;
+        Ok(tally.bytes)
     }
 
     /// Gives about how many bytes the batch has gained. On an error it is as it was.

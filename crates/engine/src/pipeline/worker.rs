@@ -1,10 +1,12 @@
 //! Decodes deliveries from any partition into one data file and one dead-letter file.
 
+use std::cell::RefCell;
+use std::ops::ControlFlow;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::{SystemTime, UNIX_EPOCH};
 
-use frazil_codec::Sightings;
+use frazil_codec::{Group, Sightings};
 use frazil_table::dead_letters::{self, Cause, DeadLetter};
 use frazil_table::{DataFile, FileTarget, PartitionKey};
 use tokio::sync::{mpsc, oneshot};
@@ -19,6 +21,11 @@ use crate::job::FailurePolicy;
 use crate::monitor::{Findings, TableMonitor};
 use crate::source::{Content, Message, Messages};
 use crate::{Error, ErrorKind};
+
+thread_local! {
+    /// Not a worker's own, since a job with many tables has many more workers than threads.
+    static GROUP: RefCell<Group> = RefCell::default();
+}
 
 pub(super) enum Task {
     Decode(Work),
@@ -143,38 +150,83 @@ impl Worker {
     /// delivery, so that one step is enough for all of it.
     fn decode_from(&mut self, work: &Work, pass: &mut Pass, rows: &mut Output) -> Result<Option<Sightings>, Error> {
         let (mut to_pass, mut sightings) = (pass.messages_done, None::<Sightings>);
-        work.messages.for_each(&mut |message| {
-            if to_pass > 0 {
-                to_pass -= 1;
-                return Ok(());
+        work.messages.for_each_group(&mut |messages| {
+            let (passed, mut messages) = messages.split_at(to_pass.min(messages.len()));
+            to_pass -= passed.len();
+            while sightings.is_none() && !messages.is_empty() {
+                let before = pass.messages_done;
+                let flow = GROUP.with_borrow_mut(|group| self.decode_some(messages, work, pass, rows, group))?;
+                messages = &messages[pass.messages_done - before..];
+                sightings = flow.is_break().then(Sightings::default);
             }
-            if sightings.is_none() {
-                let (counts, may_grow) = (&mut self.done.findings.counts, !pass.has_added_keys);
-                match rows.append(counts, |batch, counts| self.maker.append(message, work, may_grow, batch, counts)) {
-                    Ok(bytes) => rows.added(bytes)?,
-                    Err(Unstored::NewKeys) => (pass.has_added_keys, sightings) = (true, Some(Sightings::default())),
-                    Err(Unstored::NoRestColumn) if !pass.has_added_rest => {
-                        (pass.has_added_rest, sightings) = (true, Some(Sightings::default()));
-                    }
-                    Err(Unstored::NoRestColumn) => {
-                        self.reject(message, pass.refusal.clone().unwrap_or_else(no_room), work)?
-                    }
-                    Err(Unstored::Bad(cause)) => self.reject(message, cause, work)?,
-                }
-            }
-            match (&mut sightings, message) {
-                (None, _) => pass.messages_done += 1,
-                (Some(sightings), message) => {
-                    if let (Content::Value(payload), true) =
-                        (message.content(), work.bindings.is_inferred(message.schema()))
-                    {
-                        self.shop.recipe.observe(payload, sightings);
-                    }
+            for message in messages.iter().filter(|message| work.bindings.is_inferred(message.schema())) {
+                if let (Content::Value(payload), Some(sightings)) = (message.content(), &mut sightings) {
+                    self.shop.recipe.observe(payload, sightings);
                 }
             }
             Ok(())
         })?;
         Ok(sightings)
+    }
+
+    /// Takes as many of the first messages as are read together. Breaks at one for which the table has to grow.
+    fn decode_some(
+        &mut self,
+        messages: &[&dyn Message],
+        work: &Work,
+        pass: &mut Pass,
+        rows: &mut Output,
+        group: &mut Group,
+    ) -> Result<ControlFlow<()>, Error> {
+        let ((count, decoder), mut next) = (self.maker.read_group(messages, work, group), 0);
+        while next < count {
+            let run = next..next + decoder.map_or(0, |_| group.rows_from(next).min(rows.room()));
+            let appended = decoder.filter(|_| !run.is_empty()).and_then(|decoder| {
+                let append = |batch: &mut _, counts: &mut _| {
+                    self.maker.append_read((group, run.clone()), messages, (decoder, work), batch, counts)
+                };
+                rows.append(&mut self.done.findings.counts, append).ok()
+            });
+            let taken = &messages[next..run.end.max(next + 1)];
+            if let Some(bytes) = appended {
+                rows.added(bytes)?;
+                pass.messages_done += taken.len();
+            } else {
+                // Also where a run was refused, for a fault in one row's metadata or partition.
+                for message in taken {
+                    if self.decode_alone(*message, work, pass, rows)?.is_break() {
+                        return Ok(ControlFlow::Break(()));
+                    }
+                    pass.messages_done += 1;
+                }
+            }
+            next += taken.len();
+        }
+        Ok(ControlFlow::Continue(()))
+    }
+
+    fn decode_alone(
+        &mut self,
+        message: &dyn Message,
+        work: &Work,
+        pass: &mut Pass,
+        rows: &mut Output,
+    ) -> Result<ControlFlow<()>, Error> {
+        let (counts, may_grow) = (&mut self.done.findings.counts, !pass.has_added_keys);
+        match rows.append(counts, |batch, counts| self.maker.append(message, work, may_grow, batch, counts)) {
+            Ok(bytes) => rows.added(bytes)?,
+            Err(Unstored::NewKeys) => {
+                pass.has_added_keys = true;
+                return Ok(ControlFlow::Break(()));
+            }
+            Err(Unstored::NoRestColumn) if !pass.has_added_rest => {
+                pass.has_added_rest = true;
+                return Ok(ControlFlow::Break(()));
+            }
+            Err(Unstored::NoRestColumn) => self.reject(message, pass.refusal.clone().unwrap_or_else(no_room), work)?,
+            Err(Unstored::Bad(cause)) => self.reject(message, cause, work)?,
+        }
+        Ok(ControlFlow::Continue(()))
     }
 
     #[cold]

@@ -17,7 +17,7 @@ use uuid::Uuid;
 use super::faults::Faults;
 use crate::Error;
 use crate::binding::{Layouts, WriterSchema};
-use crate::source::{Content, Delivery, Message, Messages, Reached, SchemaKey, Source};
+use crate::source::{Content, Delivery, Message, Reached, SchemaKey, Source};
 
 const PARTITIONS: i64 = 3;
 const MESSAGES_EACH: i64 = 60;
@@ -178,12 +178,6 @@ impl Record {
         let is_bad = fate(id) == Fate::DeadLetter || (fate(id) == Fate::Disputed && rejects_disputed);
         let value = format!(r#"{{"id":{id},"{}":{id}{}}}"#, extra_column(version(id)), if is_bad { "." } else { "" });
         Self { id, value: (fate(id) != Fate::Tombstone).then_some(value) }
-    }
-}
-
-impl Messages for Vec<Record> {
-    fn for_each(&self, visit: &mut dyn FnMut(&dyn Message) -> Result<(), Error>) -> Result<(), Error> {
-        self.iter().try_for_each(|record| visit(record))
     }
 }
 

@@ -13,7 +13,7 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 pub(crate) use cluster::{Cluster, Listing, partitions_of};
-use frazil_codec::is_json_object;
+use frazil_codec::{Group, is_json_object};
 use frazil_columns::Shape;
 use frazil_pulsar::raw::StoredSchema;
 use frazil_table::dead_letters::{Cause, DeadLetter, Envelope};
@@ -159,7 +159,12 @@ impl Delivery {
 
 /// Messages still in the broker's packing, which is opened on a worker.
 pub(crate) trait Messages: Send + Sync {
-    fn for_each(&self, visit: &mut dyn FnMut(&dyn Message) -> Result<(), Error>) -> Result<(), Error>;
+    /// Shows them in order, some at a time.
+    fn for_each_group(&self, visit: &mut VisitGroup) -> Result<(), Error>;
+
+    fn for_each(&self, visit: &mut dyn FnMut(&dyn Message) -> Result<(), Error>) -> Result<(), Error> {
+        self.for_each_group(&mut |group| group.iter().try_for_each(|message| visit(*message)))
+    }
 
     fn add_payloads(&self, key: SchemaKey, payloads: &mut Vec<Vec<u8>>) -> Result<(), Error> {
         self.for_each(&mut |message| {
@@ -168,6 +173,30 @@ pub(crate) trait Messages: Send + Sync {
             }
             Ok(())
         })
+    }
+}
+
+pub(crate) type VisitGroup<'a> = dyn FnMut(&[&dyn Message]) -> Result<(), Error> + 'a;
+
+/// Shows as many at a time as can be decoded together.
+pub(crate) fn in_groups<M: Message>(
+    mut messages: impl Iterator<Item = M>,
+    visit: &mut VisitGroup,
+) -> Result<(), Error> {
+    let mut group = Vec::with_capacity(Group::MOST_MESSAGES);
+    loop {
+        group.extend(messages.by_ref().take(Group::MOST_MESSAGES));
+        if group.is_empty() {
+            return Ok(());
+        }
+        visit(&group.iter().map(|message| message as &dyn Message).collect::<Vec<_>>())?;
+        group.clear();
+    }
+}
+
+impl<M: Message + Send + Sync> Messages for Vec<M> {
+    fn for_each_group(&self, visit: &mut VisitGroup) -> Result<(), Error> {
+        visit(&self.iter().map(|message| message as &dyn Message).collect::<Vec<_>>())
     }
 }
 

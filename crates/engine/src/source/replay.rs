@@ -189,12 +189,6 @@ struct Again {
     is_replayed: bool,
 }
 
-impl Messages for Vec<Again> {
-    fn for_each(&self, visit: &mut dyn FnMut(&dyn Message) -> Result<(), Error>) -> Result<(), Error> {
-        self.iter().try_for_each(|again| visit(again))
-    }
-}
-
 impl Message for Again {
     fn content(&self) -> Content<'_> {
         match &self.letter.value {

@@ -5,7 +5,7 @@ use frazil_table::Position;
 use frazil_table::dead_letters::{Cause, Envelope};
 
 use crate::Error;
-use crate::source::{Content, Message, Messages, SchemaKey};
+use crate::source::{Content, Message, Messages, SchemaKey, VisitGroup, in_groups};
 
 pub(super) fn position_of(log: u32, offset: i64) -> Position {
     Position { log, offset, ..Position::BEGINNING }
@@ -24,8 +24,8 @@ pub(super) struct Batch {
 }
 
 impl Messages for Batch {
-    fn for_each(&self, visit: &mut dyn FnMut(&dyn Message) -> Result<(), Error>) -> Result<(), Error> {
-        self.records.iter().try_for_each(|record| visit(&InBatch { record, batch: self }))
+    fn for_each_group(&self, visit: &mut VisitGroup) -> Result<(), Error> {
+        in_groups(self.records.iter().map(|record| InBatch { record, batch: self }), visit)
     }
 }
 

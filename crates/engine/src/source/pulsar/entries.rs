@@ -8,7 +8,7 @@ use frazil_table::dead_letters::{Cause, Envelope};
 use frazil_table::{Cut, Position};
 
 use crate::Error;
-use crate::source::{Content, Message, Messages, SchemaKey};
+use crate::source::{Content, Message, Messages, SchemaKey, VisitGroup, in_groups};
 
 /// The place just before an entry.
 pub(super) fn position_of(log: u32, id: EntryId) -> Position {
@@ -55,16 +55,16 @@ pub(super) struct Entries {
 }
 
 impl Messages for Entries {
-    fn for_each(&self, visit: &mut dyn FnMut(&dyn Message) -> Result<(), Error>) -> Result<(), Error> {
+    fn for_each_group(&self, visit: &mut VisitGroup) -> Result<(), Error> {
+        // A message that is given up comes with a later entry than its own.
+        let is_wanted = |message: &Unpacked| {
+            self.only.as_ref().is_none_or(|only| only.contains(&message.place()) || message.is_given_up())
+        };
         UNPACKER.with_borrow_mut(|unpacker| {
-            for entry in &self.entries {
-                for message in unpacker.unpack(entry, self.max_message_bytes) {
-                    let message = Unpacked { message, log: self.log };
-                    // A message that is given up comes with a later entry than its own.
-                    if self.only.as_ref().is_none_or(|only| only.contains(&message.place()) || message.is_given_up()) {
-                        visit(&message)?;
-                    }
-                }
+            let mut entries = &self.entries[..];
+            while !entries.is_empty() {
+                let messages = unpacker.unpack_some(&mut entries, self.max_message_bytes);
+                in_groups(messages.map(|message| Unpacked { message, log: self.log }).filter(is_wanted), visit)?;
             }
             Ok(())
         })

@@ -7,7 +7,7 @@ use frazil_table::dead_letters::{Cause, DeadLetter, Envelope};
 
 use super::naming::{Carrier, Mark, Naming, Sign};
 use crate::Error;
-use crate::source::{Content, Message, Messages, SchemaKey};
+use crate::source::{Content, Message, Messages, SchemaKey, VisitGroup};
 
 /// What the pipeline is told of all messages with one naming.
 #[derive(Debug)]
@@ -97,12 +97,18 @@ fn broker_version(message: &dyn Message, carriers: &[(SchemaKey, Carrier)]) -> S
 }
 
 impl Messages for Labelled {
-    fn for_each(&self, visit: &mut dyn FnMut(&dyn Message) -> Result<(), Error>) -> Result<(), Error> {
+    fn for_each_group(&self, visit: &mut VisitGroup) -> Result<(), Error> {
         let mut verdicts = self.runs.iter().flat_map(|(count, verdict)| std::iter::repeat_n(verdict, *count as usize));
-        self.messages.for_each(&mut |message| match verdicts.next() {
-            None | Some(Verdict::Untouched) => visit(message),
-            Some(Verdict::Labelled(label)) => visit(&Relabelled { message, label: Ok(label) }),
-            Some(Verdict::Refused(cause)) => visit(&Relabelled { message, label: Err(cause) }),
+        self.messages.for_each_group(&mut |group| {
+            let relabelled = group.iter().map(|&message| match verdicts.next()? {
+                Verdict::Untouched => None,
+                Verdict::Labelled(label) => Some(Relabelled { message, label: Ok(label) }),
+                Verdict::Refused(cause) => Some(Relabelled { message, label: Err(cause) }),
+            });
+            let relabelled: Vec<_> = relabelled.collect();
+            let shown =
+                group.iter().zip(&relabelled).map(|(own, new)| new.as_ref().map_or(*own, |new| new as &dyn Message));
+            visit(&shown.collect::<Vec<_>>())
         })
     }
 }

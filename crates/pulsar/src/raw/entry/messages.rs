@@ -1,5 +1,7 @@
 //! The messages in an entry, walked in place.
 
+use std::ops::Range;
+
 use base64::Engine;
 use prost::Message as _;
 use prost::encoding::{DecodeContext, WireType, decode_key, decode_varint, skip_field};
@@ -10,6 +12,8 @@ use crate::raw::wire::metadata::{BatchedMetadata, BatchedSize};
 
 /// A buffer that one huge entry has grown past this is given back.
 const KEPT_BUFFER_BYTES: usize = 8 << 20;
+/// Small entries are opened together up to this size, which stays in the processor's cache.
+const TOGETHER_BYTES: usize = 128 << 10;
 
 #[derive(Debug)]
 pub struct Message<'a> {
@@ -94,44 +98,73 @@ pub struct Unpacker {
     decompressor: Decompressor,
 }
 
+/// Where in the buffer an entry's payload has been put. None if it is not compressed.
+type Opened = Result<Option<Range<usize>>, Damage>;
+
 impl Unpacker {
     /// Gives every message of the entry, in order. What cannot be told apart comes as one damaged message.
     pub fn unpack<'a>(&'a mut self, entry: &'a Entry, max_bytes: usize) -> Messages<'a> {
-        let none = Messages { entry, single: None, rest: &[], next_index: 0, count: 0 };
-        let single = |value, damage| Some(Message { entry, batch_index: None, value, damage, header: None });
-        if entry.metadata.marker.is_some() && entry.damage.is_none() {
-            return none;
-        }
-        match (self.open(entry, max_bytes), entry.metadata.batch_size) {
-            (Err(damage), _) => Messages { single: single(Some(&entry.payload), Some(damage)), ..none },
-            (Ok(bytes), None) => {
-                Messages { single: single((!entry.metadata.null_value).then_some(bytes), None), ..none }
-            }
-            (Ok(rest), Some(count)) => Messages { rest, count: count.max(0) as u32, ..none },
-        }
+        Messages::new(entry, self.open(entry, max_bytes))
+    }
+
+    /// The same for the first entry, and for as many more as fit the buffer's usual size. They are taken off `entries`.
+    pub fn unpack_some<'a, 'e: 'a>(
+        &'a mut self,
+        entries: &mut &'e [Entry],
+        max_bytes: usize,
+    ) -> impl Iterator<Item = Message<'a>> + use<'a, 'e> {
+        let sizes = entries.iter().scan(0, |sum: &mut usize, entry| {
+            *sum = unpacked_size(entry).saturating_add(*sum);
+            Some(*sum)
+        });
+        let count = sizes.take_while(|sum| *sum <= TOGETHER_BYTES).count().max(1);
+        let (taken, mut used) = (entries.split_off(..count).unwrap_or_default(), 0);
+        let opened: Vec<_> = taken.iter().map(|entry| self.open_after(&mut used, entry, max_bytes)).collect();
+        let this = &*self;
+        taken.iter().zip(opened).flat_map(move |(entry, opened)| Messages::new(entry, this.payload(entry, opened)))
     }
 
     pub(super) fn open<'a>(&'a mut self, entry: &'a Entry, limit: usize) -> Result<&'a [u8], Damage> {
-        let metadata = &entry.metadata;
+        let opened = self.open_after(&mut 0, entry, limit);
+        self.payload(entry, opened)
+    }
+
+    fn payload<'a>(&'a self, entry: &'a Entry, opened: Opened) -> Result<&'a [u8], Damage> {
+        Ok(opened?.map_or(&entry.payload, |range| &self.buffer[range]))
+    }
+
+    /// Keeps what is `used` of the buffer, and adds to that.
+    fn open_after(&mut self, used: &mut usize, entry: &Entry, limit: usize) -> Opened {
         entry.damage.clone().map_or(Ok(()), Err)?;
-        if !metadata.encryption_keys.is_empty() {
+        if !entry.metadata.encryption_keys.is_empty() {
             return Err(Damage::Encrypted);
         }
-        let is_plain = metadata.compression == 0 || (entry.payload.is_empty() && metadata.uncompressed_size == 0);
-        let size = if is_plain { entry.payload.len() } else { metadata.uncompressed_size as usize };
+        let size = unpacked_size(entry);
         if size > limit {
             return Err(Damage::TooLarge { size, limit });
         }
-        if is_plain {
-            return Ok(&entry.payload);
+        if is_plain(entry) {
+            return Ok(None);
         }
-        if size > self.buffer.len() || self.buffer.len() > size.max(KEPT_BUFFER_BYTES) {
+        let range = *used..*used + size;
+        if *used == 0 && (size > self.buffer.len() || self.buffer.len() > size.max(KEPT_BUFFER_BYTES)) {
             self.buffer = vec![0; size];
+        } else if range.end > self.buffer.len() {
+            self.buffer.resize(range.end, 0);
         }
-        let output = &mut self.buffer[..size];
-        self.decompressor.fill(metadata.compression, &entry.payload, output).map_err(Damage::Corrupt)?;
-        Ok(output)
+        let output = &mut self.buffer[range.clone()];
+        self.decompressor.fill(entry.metadata.compression, &entry.payload, output).map_err(Damage::Corrupt)?;
+        *used = range.end;
+        Ok(Some(range))
     }
+}
+
+fn is_plain(Entry { metadata, payload, .. }: &Entry) -> bool {
+    metadata.compression == 0 || (payload.is_empty() && metadata.uncompressed_size == 0)
+}
+
+fn unpacked_size(entry: &Entry) -> usize {
+    if is_plain(entry) { entry.payload.len() } else { entry.metadata.uncompressed_size as usize }
 }
 
 pub struct Messages<'a> {
@@ -163,6 +196,17 @@ impl<'a> Iterator for Messages<'a> {
 }
 
 impl<'a> Messages<'a> {
+    fn new(entry: &'a Entry, payload: Result<&'a [u8], Damage>) -> Self {
+        let none = Self { entry, single: None, rest: &[], next_index: 0, count: 0 };
+        let single = |value, damage| Some(Message { entry, batch_index: None, value, damage, header: None });
+        match (payload, entry.metadata.batch_size) {
+            _ if entry.metadata.marker.is_some() && entry.damage.is_none() => none,
+            (Err(damage), _) => Self { single: single(Some(&entry.payload), Some(damage)), ..none },
+            (Ok(bytes), None) => Self { single: single((!entry.metadata.null_value).then_some(bytes), None), ..none },
+            (Ok(rest), Some(count)) => Self { rest, count: count.max(0) as u32, ..none },
+        }
+    }
+
     #[cold]
     fn damaged_rest(&mut self, complaint: &str) -> Message<'a> {
         let damage =
