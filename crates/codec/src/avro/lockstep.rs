@@ -7,7 +7,7 @@ use frazil_schema::{Decimal, Schema, TextForm, Type};
 
 use super::{Nested, Reader};
 use crate::Format;
-use crate::cursor::{Cursor, short_varint, unzigzag};
+use crate::cursor::{Cursor, unzigzag};
 use crate::lockstep::{Absent, Ahead, ByRow, DROP, Gap, Group, Level, Outline, Repeat, Rows, Symbols, Target};
 
 #[derive(Debug)]
@@ -136,13 +136,16 @@ fn each_item(group: &mut Group, rows: &Rows, list: &Repeat, item: impl Fn(&mut G
 /// The rows that have another item, and the others. Where no item is `left` of a block, the next block's count is read.
 fn next_items(group: &mut Group, rows: &Rows, left: &mut ByRow<u32>) -> [Rows; 2] {
     group.split(rows, |ahead, row| {
-        let (doubled, size) = short_varint(ahead.word(0)).unwrap_or((1, 0));
-        let is_count = doubled.rotate_right(1) <= u32::MAX.into();
-        let block = select(is_count, ((doubled / 2) as u32, size), (0, DROP));
-        let (count, size) = select(left[row] == 0, block, (left[row], 0));
+        let is_due = left[row] == 0;
+        let (mut count, mut size) = (select(is_due, u32::from(ahead.window()[0]), 0), u32::from(is_due));
+        if count & 0x81 != 0 {
+            let long = ahead.small_varint().filter(|(doubled, _)| doubled % 2 == 0 && *doubled <= u32::MAX.into());
+            (count, size) = long.map_or((0, DROP), |(doubled, size)| (doubled as u32, size));
+        }
+        let count = left[row] + count / 2;
         left[row] = count.wrapping_sub(1);
         // A list ends in a byte of its own.
-        select(ahead.has_more(), (count > 0, size), (false, DROP))
+        if ahead.has_more() { (count > 0, size) } else { (false, DROP) }
     })
 }
 
@@ -183,7 +186,7 @@ impl Value {
                 group.take(rows, into, |ahead| Some((ahead.window()[0].into(), 1)).filter(|(bit, _)| *bit < 2))
             }
             Quick::Symbol(symbols) => group.take(rows, into, |ahead| {
-                let (zigzag, size) = ahead.varint()?;
+                let (zigzag, size) = ahead.small_varint()?;
                 Some((symbols.get(zigzag.rotate_right(1))?, size))
             }),
             &Quick::Decimal(limit) => group.take(rows, into, move |ahead| decimal(ahead, limit)),

@@ -45,13 +45,18 @@ impl FieldKey {
         self.bytes.len()
     }
 
-    /// Whether `json` begins with it. For a short key, the answer takes no branch.
+    /// Whether `json` begins with it.
     #[inline(always)]
     pub fn begins(&self, json: &[u8]) -> bool {
         match json.first_chunk() {
             Some(block) if self.len() <= BLOCK_BYTES => common_prefix(block, &self.head) >= self.len(),
-            _ => json.starts_with(&self.bytes),
+            _ => self.begins_long(json),
         }
+    }
+
+    #[cold]
+    fn begins_long(&self, json: &[u8]) -> bool {
+        json.starts_with(&self.bytes)
     }
 
     /// What follows the key, if `json` begins with it.

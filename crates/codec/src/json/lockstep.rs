@@ -8,6 +8,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 use frazil_columns::Physical::{Boolean, Bytes, Double, Int32, Int64};
 use frazil_schema::{Decimal, JsonDialect, RecordId, TextForm, TimeUnit, Type};
 
+use super::keys::FieldKey;
 use super::number::{Number, short_integer};
 use super::tokens::Tokens;
 use super::{JsonSchema, Nested, Reader};
@@ -142,6 +143,18 @@ fn with_space(ahead: Ahead, size: usize) -> u32 {
     size as u32 + u32::from(ahead.window().get(size) == Some(&b' '))
 }
 
+/// How far it is to the key's value, if the key is next. A row stands at a comma, or at its object's `start`.
+#[inline(always)]
+fn past_key(ahead: Ahead, key: &FieldKey, start: u32) -> Option<u32> {
+    let window = ahead.window();
+    if window[0] != b',' && ahead.at != start {
+        return None;
+    }
+    let key_start =
+        if key.begins(&window[1..]) { 1 } else { (window[1] == b' ' && key.begins(&window[2..])).then_some(2)? };
+    Some(with_space(ahead, key_start + key.len()))
+}
+
 fn expect(group: &mut Group, rows: &Rows, byte: u8, size: impl Fn(Ahead) -> u32) {
     group.advance(rows, |ahead, _| if ahead.window()[0] == byte { size(ahead) } else { DROP });
 }
@@ -185,18 +198,21 @@ impl Record {
         });
         let order = self.order.lock().unwrap_or_else(PoisonError::into_inner).clone();
         for (key, (step, may_be_null)) in order.iter().map(|index| (&keys[*index], &self.fields[*index])) {
-            // A row stands before the brace or the comma that the key follows.
-            let [found, others] = group.split(rows, |ahead, row| {
-                let (window, key_start) = (ahead.window(), with_space(ahead, 1) as usize);
-                let is_due = (window[0] == b',') | (ahead.at == starts[row]);
-                let is_next = is_due & key.begins(&window[key_start..]);
-                (is_next, select(is_next, with_space(ahead, key_start + key.len()), 0))
-            });
+            let find = |ahead: Ahead, row| past_key(ahead, key, starts[row]);
+            let may_be_missing = match step {
+                Step::Optional(..) => *may_be_null,
+                _ => matches!(step, Step::Skip),
+            };
+            if !may_be_missing {
+                group.advance(rows, |ahead, row| find(ahead, row).unwrap_or(DROP));
+                step.read(schema, group, rows);
+                continue;
+            }
+            let [found, others] =
+                group.split(rows, |ahead, row| find(ahead, row).map_or((false, 0), |size| (true, size)));
             step.read(schema, group, &found);
-            match step {
-                Step::Skip => {}
-                Step::Optional(null, _) if *may_be_null => group.fill_or_drop(&others, null.as_ref()),
-                _ => group.drop_rows(&others),
+            if let Step::Optional(null, _) = step {
+                group.fill_or_drop(&others, null.as_ref());
             }
         }
         let [_, dropped] = group.split(rows, |ahead, row| {

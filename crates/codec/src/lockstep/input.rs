@@ -123,7 +123,7 @@ impl Input {
     pub fn enter(&mut self, rows: &Rows) -> Ends {
         let outer = self.ends.clone();
         for row in rows.iter() {
-            self.ends[row] = self.step(row, |ahead| match short_varint(ahead.word(0)) {
+            self.ends[row] = self.step(row, |ahead| match ahead.small_varint() {
                 Some((length, size)) if u64::from(ahead.at) + u64::from(size) + length <= ahead.end.into() => {
                     (ahead.at + size + length as u32, size)
                 }
@@ -195,6 +195,15 @@ impl<'a> Ahead<'a> {
         short_varint(self.word(0)).or_else(|| long(self.window()))
     }
 
+    /// The same for a count, a length or a symbol's number, which seldom takes more than a byte.
+    #[inline(always)]
+    pub fn small_varint(self) -> Option<(u64, u32)> {
+        match self.window()[0] {
+            byte @ ..0x80 => Some((byte.into(), 1)),
+            _ => short_varint(self.word(0)),
+        }
+    }
+
     /// The cell for the text that follows its length, and the size of both. The length is shifted left by `shift`.
     #[inline(always)]
     pub fn text(self, shift: u32) -> Option<(u64, u32)> {
@@ -203,15 +212,19 @@ impl<'a> Ahead<'a> {
         let ascii = ascii_prefix(self.block(1));
         let is_ascii = length <= ascii
             || (ascii == BLOCK_BYTES && length < BLOCK_BYTES + ascii_prefix(self.block(1 + BLOCK_BYTES)));
-        if is_ascii { Some((self.span(1, length as u32), 1 + length as u32)) } else { self.other_text(shift) }
+        let (prefix, length) = if is_ascii { (1, length as u32) } else { other_text(self.rest(), shift)? };
+        Some((self.span(prefix, length), prefix + length))
     }
+}
 
-    #[inline(never)]
-    fn other_text(self, shift: u32) -> Option<(u64, u32)> {
-        let (length, prefix) = self.varint()?;
-        let text = self.rest().get(prefix as usize..)?.get(..length.rotate_right(shift).try_into().ok()?)?;
-        let length = text.len() as u32;
-        (text.is_ascii() || simdutf8::basic::from_utf8(text).is_ok())
-            .then(|| (self.span(prefix, length), prefix + length))
-    }
+/// The sizes of the length and of the text.
+#[inline(never)]
+fn other_text(bytes: &[u8], shift: u32) -> Option<(u32, u32)> {
+    let (length, prefix) = match *bytes {
+        [byte @ ..0x80, ..] => (byte.into(), 1),
+        [low, high @ ..0x80, ..] => (u64::from(low & 0x7f) | u64::from(high) << 7, 2),
+        _ => return None,
+    };
+    let text = bytes[prefix..].get(..length.rotate_right(shift).try_into().ok()?)?;
+    (text.is_ascii() || simdutf8::basic::from_utf8(text).is_ok()).then_some((prefix as u32, text.len() as u32))
 }

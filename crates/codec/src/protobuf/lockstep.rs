@@ -334,9 +334,9 @@ impl Value {
                 group.take(rows, into, |ahead| ahead.varint().map(|(zigzag, size)| (unzigzag(zigzag) as u64, size)))
             }
             Quick::EightBytes => group.take(rows, into, |ahead| Some((ahead.word(0), 8))),
-            Quick::Boolean => group.take(rows, into, |ahead| ahead.varint().filter(|(value, _)| *value < 2)),
+            Quick::Boolean => group.take(rows, into, |ahead| ahead.small_varint().filter(|(value, _)| *value < 2)),
             Quick::Symbol(symbols) => group.take(rows, into, |ahead| {
-                let (number, size) = ahead.varint()?;
+                let (number, size) = ahead.small_varint()?;
                 Some((symbols.get(number)?, size))
             }),
             Quick::Timestamp => group.take(rows, into, timestamp),

@@ -184,19 +184,24 @@ pub(crate) fn in_groups<M: Message>(
     visit: &mut VisitGroup,
 ) -> Result<(), Error> {
     let mut group = Vec::with_capacity(Group::MOST_MESSAGES);
-    loop {
-        group.extend(messages.by_ref().take(Group::MOST_MESSAGES));
-        if group.is_empty() {
-            return Ok(());
+    messages.try_for_each(|message| {
+        if group.len() == Group::MOST_MESSAGES {
+            show(&group, visit)?;
+            group.clear();
         }
-        visit(&group.iter().map(|message| message as &dyn Message).collect::<Vec<_>>())?;
-        group.clear();
-    }
+        group.push(message);
+        Ok::<_, Error>(())
+    })?;
+    show(&group, visit)
+}
+
+fn show(group: &[impl Message], visit: &mut VisitGroup) -> Result<(), Error> {
+    visit(&group.iter().map(|message| message as &dyn Message).collect::<Vec<_>>())
 }
 
 impl<M: Message + Send + Sync> Messages for Vec<M> {
     fn for_each_group(&self, visit: &mut VisitGroup) -> Result<(), Error> {
-        visit(&self.iter().map(|message| message as &dyn Message).collect::<Vec<_>>())
+        show(self, visit)
     }
 }
 

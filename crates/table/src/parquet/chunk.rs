@@ -8,7 +8,7 @@ use parquet::file::metadata::{ColumnChunkMetaData, PageEncodingStats};
 use parquet::file::writer::{SerializedPageWriter, TrackedWrite};
 use parquet::schema::types::ColumnDescPtr;
 
-use super::compression::{Codec, Compressor, Search};
+use super::compression::{Codec, Compressor, Habit};
 use super::dictionary::Dictionary;
 use super::hybrid;
 use super::statistics::Statistics;
@@ -35,7 +35,7 @@ pub(super) struct ChunkWriter {
     is_plain: bool,
     dictionary_pages: usize,
     /// For plain pages, and for pages of indexes.
-    searches: [Search; 2],
+    habits: [Habit; 2],
     /// Each with its header.
     pages: Vec<Bytes>,
     compressed_size: usize,
@@ -50,7 +50,7 @@ impl ChunkWriter {
             dictionary: Dictionary::new(leaf.physical),
             is_plain: leaf.physical == Physical::Boolean,
             dictionary_pages: 0,
-            searches: Default::default(),
+            habits: Default::default(),
             pages: Vec::new(),
             compressed_size: 0,
             uncompressed_size: 0,
@@ -59,7 +59,7 @@ impl ChunkWriter {
 
     /// Begins the next row group, and gives the chunk of the last.
     pub fn take(&mut self) -> Self {
-        std::mem::replace(self, Self { searches: self.searches, ..Self::new(self.leaf) })
+        std::mem::replace(self, Self { habits: self.habits, ..Self::new(self.leaf) })
     }
 
     pub fn memory(&self) -> usize {
@@ -98,9 +98,9 @@ impl ChunkWriter {
             hybrid::encode(indexes, width, page);
             (&page[..], Encoding::RLE_DICTIONARY)
         };
-        let search = &mut self.searches[usize::from(!self.is_plain)];
+        let habit = &mut self.habits[usize::from(!self.is_plain)];
         let page = Page::DataPage {
-            buf: compressor.compress_one_of_many(contents, search)?.into(),
+            buf: compressor.compress_one_of_many(contents, habit)?.into(),
             num_values: levels as u32,
             encoding,
             def_level_encoding: Encoding::RLE,

@@ -5,7 +5,7 @@
 //! what lies beyond the value.
 
 use std::hash::BuildHasher;
-use std::hint::black_box;
+use std::hint::select_unpredictable;
 
 use foldhash::fast::RandomState;
 use frazil_columns::Physical;
@@ -16,15 +16,15 @@ const INDEX_BITS: u32 = 18;
 const MAX_ENTRIES: u32 = (1 << INDEX_BITS) - 1;
 /// If nearly all of a page's first so many values are new, it has too few repeats, and the rest is not looked at.
 const SAMPLE: usize = 1024;
-/// Fewer bytes of entries than this stay in the processor's cache.
-const CACHED_BYTES: usize = 32 << 10;
-/// Values are looked up so many at a time.
-const GROUP: usize = 128;
+/// A dictionary with fewer entries than this stays in the processor's cache.
+const CACHED_ENTRIES: u32 = 2048;
+/// Of a larger one, the memory for so many values is asked for at a time.
+const GROUP: usize = 64;
 /// A first page of this many values is likely to be followed by more, which will find its values known.
 const LARGE_PAGE: usize = 8192;
-/// The most words that are read of a value. That many bytes of zeros follow the last entry.
+/// The most words that are read of a value. Enough zeros for that follow the last entry.
 const MOST_WORDS: usize = 6;
-const PADDING: usize = 8 * MOST_WORDS;
+const PADDING: usize = 4 + 8 * MOST_WORDS;
 
 pub(super) struct Dictionary {
     physical: Physical,
@@ -35,38 +35,81 @@ pub(super) struct Dictionary {
     words: usize,
     /// Open addressing. A power of two of them, and at most half are taken.
     slots: Vec<Slot>,
-    hasher: Hasher,
+    /// Random, so that a sender cannot choose values that collide.
+    keys: [u64; MOST_WORDS],
+    long_hasher: RandomState,
 }
 
 #[derive(Clone, Copy, Default)]
 struct Slot {
     start: u32,
-    /// Some bits of the hash, above the entry's index plus one. Zero in a free slot.
+    /// A hash's tag, above the entry's index. Zero in a free slot.
     mark: u32,
 }
 
-/// A value on its way through the steps of a look-up, none of which branches on what it finds.
-#[derive(Clone, Copy)]
-struct Probe<const WORDS: usize> {
-    value: [u64; WORDS],
-    /// In the page.
-    start: u32,
-    /// Zero for a value that is too long for the words, or too near the end of the page.
-    size: u8,
-    slot: Slot,
+#[derive(Clone, Copy, Default)]
+struct Hash {
+    place: u32,
+    /// Never zero, and zero where a mark has its index.
+    tag: u32,
 }
 
-/// Its keys are random, so that a sender cannot choose values that collide.
-struct Hasher {
-    keys: [u64; MOST_WORDS],
-    of_long_values: RandomState,
+impl Hash {
+    #[inline(always)]
+    fn new(bits: u64) -> Self {
+        Self { place: bits as u32, tag: (bits >> 32) as u32 & !MAX_ENTRIES | 1 << 31 }
+    }
+
+    #[inline(always)]
+    fn marks(self, slot: Slot) -> bool {
+        slot.mark & !MAX_ENTRIES == self.tag
+    }
+}
+
+/// How values lie in a page: each with its length if `WIDTH` is zero. Up to `WORDS` of each are compared at once.
+#[derive(Clone, Copy)]
+struct Form<const WORDS: usize, const WIDTH: usize> {
+    /// Where `WIDTH` is [`ANY_WIDTH`].
+    width: usize,
+}
+
+const ANY_WIDTH: usize = usize::MAX;
+
+impl<const WORDS: usize, const WIDTH: usize> Form<WORDS, WIDTH> {
+    const PREFIX: usize = if WIDTH == 0 { 4 } else { 0 };
+
+    /// Of the value that `values` begins with, without the bytes that say so.
+    #[inline(always)]
+    fn length(self, values: &[u8]) -> usize {
+        match WIDTH {
+            0 => values.first_chunk().map_or(0, |length| u32::from_le_bytes(*length) as usize),
+            ANY_WIDTH => self.width,
+            _ => WIDTH,
+        }
+    }
+
+    /// With those bytes.
+    #[inline(always)]
+    fn size(self, values: &[u8]) -> usize {
+        Self::PREFIX + self.length(values)
+    }
+
+    /// With zeros after the value. None if it is too long, or too near the end.
+    #[inline(always)]
+    fn words(self, values: &[u8], length: usize) -> Option<[u64; WORDS]> {
+        const ONES_THEN_ZEROS: &[[u8; 8 * MOST_WORDS]; 2] = &[[0xff; _], [0; _]];
+        let all = whole_words::<WORDS>(&values.get(..Self::PREFIX + 8 * WORDS)?[Self::PREFIX..]);
+        let mask = (length <= 8 * WORDS).then(|| &ONES_THEN_ZEROS.as_flattened()[8 * MOST_WORDS - length..])?;
+        let mask = whole_words::<WORDS>(mask);
+        Some(std::array::from_fn(|index| all[index] & mask[index]))
+    }
 }
 
 impl Dictionary {
     pub fn new(physical: Physical) -> Self {
-        let of_long_values = RandomState::default();
-        let hasher = Hasher { keys: std::array::from_fn(|index| of_long_values.hash_one(index)), of_long_values };
-        Self { physical, entries: Vec::new(), len: 0, words: 0, slots: Vec::new(), hasher }
+        let long_hasher = RandomState::default();
+        let keys = std::array::from_fn(|index| long_hasher.hash_one(index));
+        Self { physical, entries: Vec::new(), len: 0, words: 0, slots: Vec::new(), keys, long_hasher }
     }
 
     /// The dictionary page.
@@ -89,20 +132,21 @@ impl Dictionary {
         if self.slots.is_empty() {
             self.entries.resize(PADDING, 0);
             self.slots = vec![Slot::default(); 64];
-            self.words = (values.len() / count.max(1) * 5 / 4).div_ceil(16).clamp(1, MOST_WORDS / 2) * 2;
+            let usual_length = (values.len() / count.max(1)).saturating_sub(4);
+            self.words = (usual_length * 5 / 4).div_ceil(16).clamp(1, MOST_WORDS / 2) * 2;
         }
         indexes.resize(count, 0);
-        let with_length = |rest: &[u8]| 4 + rest.first_chunk().map_or(0, |length| u32::from_le_bytes(*length) as usize);
+        let width = self.physical.width().unwrap_or(0);
         let finished = match (self.physical.width(), self.words) {
-            (Some(4), _) => self.look_up::<1>(values, |_| 4, indexes),
-            (Some(8), _) => self.look_up::<1>(values, |_| 8, indexes),
-            (Some(width), _) => self.look_up::<2>(values, |_| width, indexes),
-            (None, 2) => self.look_up::<2>(values, with_length, indexes),
-            (None, 4) => self.look_up::<4>(values, with_length, indexes),
-            (None, _) => self.look_up::<MOST_WORDS>(values, with_length, indexes),
+            (Some(4), _) => self.look_up(Form::<1, 4> { width }, values, indexes),
+            (Some(8), _) => self.look_up(Form::<1, 8> { width }, values, indexes),
+            (Some(_), _) => self.look_up(Form::<2, ANY_WIDTH> { width }, values, indexes),
+            (None, 2) => self.look_up(Form::<2, 0> { width }, values, indexes),
+            (None, 4) => self.look_up(Form::<4, 0> { width }, values, indexes),
+            (None, _) => self.look_up(Form::<MOST_WORDS, 0> { width }, values, indexes),
         };
         let most_new = if len_before == 0 && count >= LARGE_PAGE { count * 3 / 4 } else { count / 2 };
-        let pays = finished && (self.len - len_before) as usize <= most_new;
+        let pays = finished.is_some() && (self.len - len_before) as usize <= most_new;
         if !pays {
             self.entries.truncate(bytes_before + PADDING);
             self.entries.shrink_to_fit();
@@ -111,97 +155,104 @@ impl Dictionary {
         pays
     }
 
-    /// `size_of_first` gives how many bytes the first of some values takes.
+    /// None if it gives up.
     #[inline(never)]
-    fn look_up<const WORDS: usize>(
+    fn look_up<const WORDS: usize, const WIDTH: usize>(
         &mut self,
-        values: &[u8],
-        size_of_first: impl Fn(&[u8]) -> usize + Copy,
+        form: Form<WORDS, WIDTH>,
+        mut values: &[u8],
         indexes: &mut [u32],
-    ) -> bool {
-        let (len_before, mut offset) = (self.len, 0);
-        let (mut probes, mut misses) =
-            ([Probe { value: [0; WORDS], start: 0, size: 0, slot: Slot::default() }; GROUP], [0; GROUP]);
+    ) -> Option<()> {
+        let (len_before, mut hashes) = (self.len, [Hash::default(); GROUP]);
         for (number, group) in indexes.chunks_mut(GROUP).enumerate() {
-            let probes = &mut probes[..group.len()];
-            offset = self.aim(values, offset, size_of_first, probes);
-            self.fetch(probes);
-            let missed = self.compare(probes, group, &mut misses);
-            for place in misses[..missed].iter().map(|place| usize::from(*place)) {
-                match self.find_or_add::<WORDS>(&values[probes[place].start as usize..], size_of_first) {
-                    Some(index) => group[place] = index,
-                    None => return false,
-                }
+            let (hashes, is_large) = (&mut hashes[..group.len()], self.len >= CACHED_ENTRIES);
+            if is_large {
+                self.foresee(form, values, hashes);
+            }
+            let mut done = 0;
+            loop {
+                let rest = &mut group[done..];
+                done += match is_large {
+                    true => self.find_known(form, &mut values, rest, |place, _, _| hashes[done + place]),
+                    false => {
+                        self.find_known(form, &mut values, rest, |_, words, length| self.hash_words(words, length))
+                    }
+                };
+                let Some(index) = group.get_mut(done) else { break };
+                *index = self.find_or_add(form, values)?;
+                (values, done) = (&values[form.size(values)..], done + 1);
             }
             if number + 1 == SAMPLE / GROUP && (self.len - len_before) as usize > SAMPLE - SAMPLE / 128 {
-                return false;
+                return None;
             }
         }
-        true
+        Some(())
     }
 
-    /// Hashes the values from `start` on, and gives where the next begins. A probe's slot has only its place yet.
+    /// Hashes the first values, and asks for their slots and then for their entries, so as to wait for all at once.
     #[inline(never)]
-    fn aim<const WORDS: usize>(
+    fn foresee<const WORDS: usize, const WIDTH: usize>(
         &self,
-        values: &[u8],
-        mut start: usize,
-        size_of_first: impl Fn(&[u8]) -> usize,
-        probes: &mut [Probe<WORDS>],
-    ) -> usize {
-        for probe in probes {
-            let rest = &values[start..];
-            let size = size_of_first(rest);
-            (probe.start, probe.size, start) = (start as u32, 0, start + size);
-            if let Some(all) = whole_words::<WORDS>(rest).filter(|_| size <= 8 * WORDS) {
-                (probe.value, probe.size) = (only_first(all, size), size as u8);
-                probe.slot.start = self.hasher.of_words(probe.value) as u32;
+        form: Form<WORDS, WIDTH>,
+        mut values: &[u8],
+        hashes: &mut [Hash],
+    ) {
+        let (slots, entries, prefix) = (&self.slots[..], &self.entries[..], Form::<WORDS, WIDTH>::PREFIX);
+        let Some(last) = slots.len().checked_sub(1) else { return };
+        for hash in &mut *hashes {
+            let length = form.length(values);
+            *hash = form.words(values, length).map_or(*hash, |words| self.hash_words(words, length));
+            prefetch(&slots[hash.place as usize & last]);
+            values = values.get(prefix + length..).unwrap_or_default();
+        }
+        for hash in hashes {
+            let [first, second] = [0, 1].map(|step| slots[(hash.place as usize + step) & last]);
+            let start = select_unpredictable(hash.marks(first), first.start, second.start) as usize;
+            prefetch(&entries[start]);
+            if WORDS > 1 {
+                prefetch(&entries[start + prefix + 8 * WORDS - 1]);
             }
         }
-        start
     }
 
-    /// In loops this short, the processor waits for the memory of many values at once.
-    #[inline(never)]
-    fn fetch<const WORDS: usize>(&self, probes: &mut [Probe<WORDS>]) {
-        let (slots, entries) = (&self.slots[..], &self.entries[..]);
-        for probe in &mut *probes {
-            probe.slot = slots[probe.slot.start as usize & (slots.len() - 1)];
-        }
-        if entries.len() > CACHED_BYTES {
-            let ends = |probe: &Probe<WORDS>| [0, 8 * WORDS - 1].map(|at| entries[probe.slot.start as usize + at]);
-            black_box(probes.iter().map(ends).fold(0, |all, [first, last]| all ^ first ^ last));
-        }
-    }
-
-    /// Settles the values that lie in the slot of their hash, and gives how many others it has listed in `misses`.
-    #[inline(never)]
-    fn compare<const WORDS: usize>(
+    /// Takes values off the front until one is new or unusual, and gives their number.
+    #[inline(always)]
+    fn find_known<const WORDS: usize, const WIDTH: usize>(
         &self,
-        probes: &[Probe<WORDS>],
-        group: &mut [u32],
-        misses: &mut [u8; GROUP],
+        form: Form<WORDS, WIDTH>,
+        values: &mut &[u8],
+        indexes: &mut [u32],
+        hash: impl Fn(usize, [u64; WORDS], usize) -> Hash,
     ) -> usize {
-        let (entries, mut missed) = (&self.entries[..], 0);
-        for (place, (Probe { value, size, slot, .. }, index)) in probes.iter().zip(group).enumerate() {
-            let held = whole_words::<WORDS>(&entries[slot.start as usize..]).unwrap_or([0; WORDS]);
-            let is_equal = are_equal(only_first(held, usize::from(*size).min(8 * WORDS)), *value);
-            *index = (slot.mark & MAX_ENTRIES).wrapping_sub(1);
-            misses[missed % GROUP] = place as u8;
-            missed += usize::from(!is_equal | (*size == 0) | (slot.mark == 0));
-        }
-        missed
+        let (slots, entries, mut rest) = (&self.slots[..], &self.entries[..], *values);
+        let Some(last) = slots.len().checked_sub(1) else { return 0 };
+        let find = |(done, index): (usize, &mut u32)| {
+            let length = form.length(rest);
+            let words = form.words(rest, length)?;
+            let hash = hash(done, words, length);
+            let (mut place, mut slot) = (hash.place as usize, slots[hash.place as usize & last]);
+            while !hash.marks(slot) {
+                (place, slot) = (slot.mark != 0).then(|| (place + 1, slots[(place + 1) & last]))?;
+            }
+            let entry = entries.get(slot.start as usize..)?;
+            (are_equal(form.words(entry, length)?, words) & (form.length(entry) == length)).then_some(())?;
+            (*index, rest) = (slot.mark & MAX_ENTRIES, &rest[form.size(rest)..]);
+            Some(())
+        };
+        let count = indexes.iter_mut().enumerate().map_while(find).count();
+        *values = rest;
+        count
     }
 
     /// The index of the first of `values`. None if it is new, and there is no room.
-    #[inline]
-    fn find_or_add<const WORDS: usize>(
+    #[inline(never)]
+    fn find_or_add<const WORDS: usize, const WIDTH: usize>(
         &mut self,
+        form: Form<WORDS, WIDTH>,
         values: &[u8],
-        size_of_first: impl Fn(&[u8]) -> usize + Copy,
     ) -> Option<u32> {
-        let value = values.get(..size_of_first(values))?;
-        let (mut place, tag) = self.hasher.place_and_tag::<WORDS>(values, value.len());
+        let (value, hash) = (values.get(..form.size(values))?, self.hash(form, values));
+        let mut place = hash.place as usize;
         loop {
             place &= self.slots.len() - 1;
             let slot = self.slots[place];
@@ -209,85 +260,84 @@ impl Dictionary {
                 break;
             }
             // A value's length is among its bytes, so one that begins with another is that other.
-            if slot.mark & !MAX_ENTRIES == tag && self.entries[slot.start as usize..].starts_with(value) {
-                return Some((slot.mark & MAX_ENTRIES) - 1);
+            if hash.marks(slot) && self.entries[slot.start as usize..].starts_with(value) {
+                return Some(slot.mark & MAX_ENTRIES);
             }
             place += 1;
         }
         if self.len == MAX_ENTRIES || self.entries.len() + value.len() > MAX_BYTES {
             return None;
         }
-        self.add(place, tag, value);
-        if self.is_crowded() {
-            self.grow::<WORDS>(size_of_first);
-        }
-        Some(self.len - 1)
-    }
-
-    #[inline]
-    fn add(&mut self, place: usize, tag: u32, value: &[u8]) {
-        let start = self.entries.len() - PADDING;
-        self.len += 1;
-        self.slots[place] = Slot { start: start as u32, mark: tag | self.len };
+        let (start, index) = (self.entries.len() - PADDING, self.len);
+        (self.slots[place], self.len) = (Slot { start: start as u32, mark: hash.tag | index }, index + 1);
         self.entries.truncate(start);
         self.entries.extend_from_slice(value);
         self.entries.extend_from_slice(&[0; PADDING]);
+        if self.is_crowded() {
+            self.grow(form);
+        }
+        Some(index)
     }
 
     /// A small table is kept sparse: its few values come again and again, and so would each collision.
     #[inline]
     fn is_crowded(&self) -> bool {
-        self.len as usize
-            * match self.slots.len() {
-                ..1024 => 8,
-                1024..32_768 => 4,
-                _ => 2,
-            }
-            > self.slots.len()
+        let sparseness = match self.slots.len() {
+            ..4096 => 16,
+            4096..32_768 => 4,
+            _ => 2,
+        };
+        self.len as usize * sparseness > self.slots.len()
     }
 
     #[cold]
-    fn grow<const WORDS: usize>(&mut self, size_of_first: impl Fn(&[u8]) -> usize) {
+    fn grow<const WORDS: usize, const WIDTH: usize>(&mut self, form: Form<WORDS, WIDTH>) {
         let count = 2 * self.slots.len();
         self.slots = vec![Slot::default(); count];
         let mut start = 0;
-        for number in 1..=self.len {
+        for index in 0..self.len {
             let rest = &self.entries[start..];
-            let size = size_of_first(rest);
-            let (mut place, tag) = self.hasher.place_and_tag::<WORDS>(rest, size);
+            let hash = self.hash(form, rest);
+            let mut place = hash.place as usize;
             while self.slots[place & (count - 1)].mark != 0 {
                 place += 1;
             }
-            self.slots[place & (count - 1)] = Slot { start: start as u32, mark: tag | number };
-            start += size;
+            self.slots[place & (count - 1)] = Slot { start: start as u32, mark: hash.tag | index };
+            start += form.size(rest);
         }
+    }
+
+    /// Of the value that `values` begins with.
+    #[inline(always)]
+    fn hash<const WORDS: usize, const WIDTH: usize>(&self, form: Form<WORDS, WIDTH>, values: &[u8]) -> Hash {
+        let length = form.length(values);
+        if let Some(words) = form.words(values, length) {
+            return self.hash_words(words, length);
+        }
+        let (value, mut padded) = (&values[Form::<WORDS, WIDTH>::PREFIX..][..length], [[0; 8]; WORDS]);
+        match padded.as_flattened_mut().get_mut(..length) {
+            Some(start) => start.copy_from_slice(value),
+            None => return Hash::new(self.long_hasher.hash_one(value)),
+        }
+        self.hash_words(padded.map(u64::from_le_bytes), length)
+    }
+
+    #[inline(always)]
+    fn hash_words<const WORDS: usize>(&self, words: [u64; WORDS], length: usize) -> Hash {
+        let keyed = |index: usize| words.get(index).copied().unwrap_or(0) ^ self.keys[index];
+        let pairs = (0..WORDS).step_by(2).map(|index| folded_product(keyed(index), keyed(index + 1)));
+        // Without the last product, some keys leave numbers that count up in clusters.
+        Hash::new(folded_product(pairs.fold(length as u64, |all, pair| all ^ pair), 0x9e37_79b9_7f4a_7c15))
     }
 }
 
-impl Hasher {
-    /// Of the value that `values` begins with.
-    #[inline(always)]
-    fn place_and_tag<const WORDS: usize>(&self, values: &[u8], size: usize) -> (usize, u32) {
-        let hash = match whole_words::<WORDS>(values) {
-            _ if size > 8 * WORDS => self.of_long_values.hash_one(&values[..size]),
-            Some(all) => self.of_words(only_first(all, size)),
-            None => {
-                let mut padded = [[0; 8]; WORDS];
-                padded.as_flattened_mut()[..size].copy_from_slice(&values[..size]);
-                self.of_words(padded.map(u64::from_le_bytes))
-            }
-        };
-        (hash as u32 as usize, (hash >> 32) as u32 & !MAX_ENTRIES)
-    }
-
-    #[inline(always)]
-    fn of_words<const WORDS: usize>(&self, words: [u64; WORDS]) -> u64 {
-        let keyed = |index: usize| words.get(index).copied().unwrap_or(0) ^ self.keys[index];
-        let mixed =
-            (0..WORDS).step_by(2).fold(0, |mixed, index| mixed ^ folded_product(keyed(index), keyed(index + 1)));
-        // Without this, some keys leave numbers that count up in clusters.
-        folded_product(mixed, 0x9e37_79b9_7f4a_7c15)
-    }
+/// Begins to bring it into the processor's cache.
+#[inline(always)]
+fn prefetch<T: Copy>(item: &T) {
+    #[cfg(target_arch = "x86_64")]
+    safe_arch::prefetch_t0(item);
+    #[cfg(not(target_arch = "x86_64"))]
+    std::hint::black_box(*item);
 }
 
 #[inline(always)]
@@ -297,17 +347,9 @@ fn folded_product(a: u64, b: u64) -> u64 {
 }
 
 #[inline(always)]
-fn whole_words<const WORDS: usize>(bytes: &[u8]) -> Option<[u64; WORDS]> {
-    let words = bytes.get(..8 * WORDS)?.as_chunks::<8>().0;
-    Some(std::array::from_fn(|index| u64::from_le_bytes(words[index])))
-}
-
-/// With zeros after the first `size` bytes, which must fit.
-#[inline(always)]
-fn only_first<const WORDS: usize>(words: [u64; WORDS], size: usize) -> [u64; WORDS] {
-    const ONES_THEN_ZEROS: &[[u8; PADDING]; 2] = &[[0xff; PADDING], [0; PADDING]];
-    let mask = whole_words::<WORDS>(&ONES_THEN_ZEROS.as_flattened()[PADDING - size..]).unwrap_or([0; WORDS]);
-    std::array::from_fn(|index| words[index] & mask[index])
+fn whole_words<const WORDS: usize>(bytes: &[u8]) -> [u64; WORDS] {
+    let words = bytes[..8 * WORDS].as_chunks::<8>().0;
+    std::array::from_fn(|index| u64::from_le_bytes(words[index]))
 }
 
 #[inline(always)]

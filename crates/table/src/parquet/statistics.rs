@@ -54,6 +54,12 @@ impl Statistics {
             // Java compares UUIDs as signed numbers and everyone else as bytes, so any bound misleads someone.
             (_, Primitive::Uuid) => None,
             (Physical::Fixed(size), _) if size > MAX_BOUND_BYTES => None,
+            (Physical::Boolean, _) => values
+                .iter()
+                .copied()
+                .min()
+                .zip(values.iter().copied().max())
+                .map(|(least, most)| [vec![least], vec![most]]),
             (Physical::Int32, _) => bytes(extremes(numbers(values, i32::from_le_bytes), i32::cmp), i32::to_le_bytes),
             (Physical::Int64, _) => bytes(extremes(numbers(values, i64::from_le_bytes), i64::cmp), i64::to_le_bytes),
             (Physical::Float, _) => bytes(
