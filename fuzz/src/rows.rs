@@ -1,8 +1,9 @@
 //! What must hold for any payload in any format.
 
+use std::cell::RefCell;
 use std::sync::Arc;
 
-use frazil_codec::{Decoder, Format, Origin, Parts, Scratch};
+use frazil_codec::{Decoder, Format, Group, Origin, Parts, Scratch, Tally};
 use frazil_columns::{Batch, Layout, NewerTypes, PlainValues, Projection, SchemaVersion, Shape, WantedRow, fit};
 
 const MAX_ROW_BYTES: usize = 1 << 20;
@@ -56,7 +57,31 @@ impl Table {
             };
             assert_eq!((rows, present), (batch.rows(), values), "column {}", leaf.column_id);
         }
+        if let Parts { key: None, value: Some(payload) } = parts {
+            self.check_in_group(payload);
+        }
         outcome.is_ok()
+    }
+
+    /// Among copies of itself, whole and in halves, whatever a group takes has the row that it has alone.
+    fn check_in_group(&self, payload: &[u8]) {
+        thread_local! {
+            static GROUP: RefCell<Group> = RefCell::default();
+        }
+        let (front, back) = payload.split_at(payload.len() / 2);
+        let payloads = [payload, front, back, payload, payload, back, front, payload];
+        GROUP.with_borrow_mut(|group| {
+            self.decoder.read_group(payloads.into_iter().map(Some), group);
+            let [mut together, mut alone] = [(); 2].map(|()| Batch::new(self.layout.clone()));
+            for (row, payload) in payloads.into_iter().enumerate() {
+                if group.rows_from(row) > 0 {
+                    let tally = group.append(row..row + 1, &mut together);
+                    let own = self.decoder.append(payload.into(), &[], true, &mut alone, &mut Scratch::default());
+                    assert_eq!(Tally { bytes: tally.bytes, ..own.unwrap() }, tally);
+                }
+            }
+            assert_eq!(together.leaves, alone.leaves);
+        });
     }
 }
 

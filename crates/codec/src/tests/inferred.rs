@@ -35,11 +35,11 @@ impl Growing {
         let fitted = fit(&self.shape, &row, &SchemaVersion { subject: String::new(), number: 0 }).unwrap();
         self.shape = fitted.shape;
         let layout = Arc::new(Layout::new(self.shape.clone()).unwrap());
-        let mut batch = self.bench.take().map_or_else(|| Batch::new(layout.clone()), |bench| bench.batch);
+        let mut batch = self.bench.take().map_or_else(|| Batch::new(layout.clone()), Bench::into_batch);
         assert!(batch.widen(&layout));
         let format = Format::inferred(schema, self.projection.clone());
         let decoder = Decoder::new(format, &self.shape, &fitted.row, MAX_ROW_BYTES);
-        self.bench = Some(Bench { decoder, batch, scratch: Scratch::default() });
+        self.bench = Some(Bench::of(decoder, batch));
     }
 
     fn add(&mut self, message: &str) -> Value {
@@ -91,6 +91,42 @@ fn what_no_column_can_hold_is_kept_where_it_stood() {
         assert_eq!(table.rest(message), rest, "{message}");
     }
     assert!(table.bench.as_mut().unwrap().fault("[1]").starts_with("wrong_type"));
+}
+
+#[test]
+fn a_group_takes_only_what_fits_the_columns() {
+    let mut table = Growing::new();
+    table.grow(&[r#"{"n": 1, "x": 0.5, "s": "a", "b": true, "o": {"l": [1]}}"#]);
+    let spellings = [
+        "null",
+        "1",
+        "-0",
+        "1.0",
+        "1e2",
+        "0.25",
+        "9007199254740993",
+        "9223372036854775808",
+        "1e999",
+        "true",
+        "\"1\"",
+        "\"true\"",
+        "\"a\\n\"",
+        "[]",
+        "[1, null]",
+        "[0.5]",
+        "{}",
+        "{\"l\": []}",
+        "{\"l\": [2, \"3\"]}",
+        "{\"z\": null}",
+    ];
+    let messages = ["n", "x", "s", "b", "o", "new"].map(|key| spellings.map(|value| format!("{{\"{key}\": {value}}}")));
+    let messages: Vec<_> = messages.as_flattened().iter().map(|message| message.clone().into_bytes()).collect();
+    let taken = super::lockstep::taken_in_groups(table.bench.as_ref().unwrap(), &messages);
+    let taken: Vec<_> =
+        messages.iter().zip(taken).filter(|(_, is_taken)| *is_taken).map(|(text, _)| &text[..]).collect();
+    for usual in [r#"{"n": 1}"#, r#"{"x": 0.25}"#, r#"{"s": "a\n"}"#, r#"{"b": true}"#, r#"{"o": {"l": []}}"#] {
+        assert!(taken.contains(&usual.as_bytes()), "{usual}");
+    }
 }
 
 #[test]

@@ -4,6 +4,7 @@ mod framed;
 mod inferred;
 mod json;
 mod language;
+mod lockstep;
 mod plain;
 mod projection;
 mod protobuf;
@@ -23,7 +24,7 @@ use serde_json::{Map, Value, json};
 use frazil_schema::MessageType;
 use frazil_schema::avro::{self as avro_schema, Payload};
 
-use crate::{Decoder, Format, Origin, Scratch, Setback, Tally, decimal_text, parse_json};
+use crate::{Decoder, Format, Group, Origin, Scratch, Setback, Tally, decimal_text, parse_json};
 
 const MAX_ROW_BYTES: usize = 1 << 20;
 
@@ -62,9 +63,29 @@ struct Bench {
     decoder: Decoder,
     batch: Batch,
     scratch: Scratch,
+    sent: Vec<Vec<u8>>,
+}
+
+/// So every message that a test has appended, damaged ones too, is also read in a group.
+impl Drop for Bench {
+    fn drop(&mut self) {
+        if !std::thread::panicking() {
+            let enough: Vec<_> = self.sent.iter().cycle().take(self.sent.len() + 8).cloned().collect();
+            lockstep::taken_in_groups(self, &enough);
+        }
+    }
 }
 
 impl Bench {
+    fn of(decoder: Decoder, batch: Batch) -> Self {
+        Self { decoder, batch, scratch: Scratch::default(), sent: Vec::new() }
+    }
+
+    fn into_batch(mut self) -> Batch {
+        let empty = Batch::new(self.batch.layout().clone());
+        std::mem::replace(&mut self.batch, empty)
+    }
+
     fn new(format: Format) -> Self {
         Self::for_version(&[format], 0)
     }
@@ -83,7 +104,7 @@ impl Bench {
             rows.push(fitted.row);
         }
         let decoder = Decoder::new(versions[index].clone(), &shape, &rows[index], MAX_ROW_BYTES);
-        Self { decoder, batch: Batch::new(Arc::new(Layout::new(shape).unwrap())), scratch: Scratch::default() }
+        Self::of(decoder, Batch::new(Arc::new(Layout::new(shape).unwrap())))
     }
 
     /// A fault as `kind at path: message`, after checking that it left no trace in the batch.
@@ -97,6 +118,7 @@ impl Bench {
         };
         let before = lengths(&self.batch);
         self.assert_short_cuts_change_nothing(bytes.as_ref());
+        self.sent.push(bytes.as_ref().to_vec());
         self.decoder.append(bytes.as_ref().into(), &[], false, &mut self.batch, &mut self.scratch).map_err(|setback| {
             let Setback::Fault(fault) = setback else { panic!("{setback:?}") };
             assert_eq!(lengths(&self.batch), before);

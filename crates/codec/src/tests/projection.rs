@@ -37,7 +37,7 @@ fn projected(format: &Format, projection: &Projection) -> Bench {
     projection.apply(&mut row);
     let fitted = fit(&Shape::default(), &row, &SchemaVersion { subject: String::new(), number: 0 }).unwrap();
     let decoder = Decoder::new(format.clone(), &fitted.shape, &fitted.row, MAX_ROW_BYTES);
-    Bench { decoder, batch: Batch::new(Arc::new(Layout::new(fitted.shape).unwrap())), scratch: Scratch::default() }
+    Bench::of(decoder, Batch::new(Arc::new(Layout::new(fitted.shape).unwrap())))
 }
 
 fn without_markers(value: Value) -> Value {
@@ -125,5 +125,7 @@ fn a_record_that_doubles_at_every_level_and_takes_no_bytes_comes_to_an_end() {
     let fitted = fit(&Shape::default(), &row, &SchemaVersion { subject: String::new(), number: 0 }).unwrap();
     let decoder = Decoder::new(format, &fitted.shape, &fitted.row, MAX_ROW_BYTES);
     let batch = Batch::new(Arc::new(Layout::new(fitted.shape).unwrap()));
-    assert_eq!(Bench { decoder, batch, scratch }.row(payload), json!({"id": 1}));
+    let mut bench = Bench::of(decoder, batch);
+    bench.scratch = scratch;
+    assert_eq!(bench.row(payload), json!({"id": 1}));
 }

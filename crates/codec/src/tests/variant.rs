@@ -182,7 +182,7 @@ fn the_column_decides_the_precision_of_timestamps() {
 fn inferred_json_fills_variants_while_the_table_grows() {
     let any = marked(json!({"type": "map", "values": "string"}), &["a"]);
     let fields = json!({"v": any, "list": {"type": "array", "items": any}});
-    let Bench { mut batch, .. } = bench_for(json_format(&record("R", fields)));
+    let mut batch = bench_for(json_format(&record("R", fields))).into_batch();
     let rows = [json!({"v": {"a": "x", "b": [1]}, "list": [2, {"a": 3}]}), json!({"v": "text", "list": null, "n": 1})];
     for (number, row) in (0..).zip(&rows) {
         let (mut sightings, shape) = (crate::Sightings::default(), &batch.layout().shape);
@@ -199,10 +199,10 @@ fn inferred_json_fills_variants_while_the_table_grows() {
         }
         let decoder =
             Decoder::new(Format::inferred(schema, Default::default()), &fitted.shape, &fitted.row, MAX_ROW_BYTES);
-        let mut bench = Bench { decoder, batch, scratch: Scratch::default() };
+        let mut bench = Bench::of(decoder, batch);
         assert_eq!(bench.row(row.to_string()), *row);
         assert_eq!(bench.rows()[0]["list"], rows[0]["list"]);
-        batch = bench.batch;
+        batch = bench.into_batch();
     }
 }
 

@@ -19,12 +19,15 @@ fn entry(number: i64, metadata: EntryMetadata, payload: &[u8]) -> Entry {
     Entry::parse(EntryId { ledger: 7, entry: number }, frame(&metadata, payload).into())
 }
 
-fn unpacked(entry: &Entry) -> Vec<String> {
-    let describe = |message: Message| match (message.damage, message.value) {
+fn describe(message: Message) -> String {
+    match (message.damage, message.value) {
         (Some(damage), _) => damage.to_string(),
         (None, Some(value)) => String::from_utf8_lossy(value).into_owned(),
         (None, None) => "null".to_owned(),
-    };
+    }
+}
+
+fn unpacked(entry: &Entry) -> Vec<String> {
     Unpacker::default().unpack(entry, LIMIT).map(describe).collect()
 }
 
@@ -49,6 +52,27 @@ fn a_batch_tells_null_from_empty_and_loses_no_bytes_when_its_count_lies() {
     assert_eq!(with_count(4), ["a", "null", ""]);
     assert_eq!(with_count(i32::MAX)[3..], ["the batch's 2147483647 messages are cut short at message 4"]);
     assert_eq!(with_count(1), ["a", "the batch's 1 messages are followed by more bytes at message 1"]);
+}
+
+#[test]
+fn entries_that_are_opened_together_give_the_messages_that_each_gives_alone() {
+    let (mut random, mut unpacker) = (fastrand::Rng::with_seed(1), Unpacker::default());
+    let entries = (0..200).map(|number| {
+        let text = format!("{number} ").repeat(if random.u8(..30) == 0 { 30_000 } else { random.usize(..900) });
+        let bytes = batch(&[(&text, BatchedSize::default()), ("last", BatchedSize::default())]);
+        let (compression, lie) = (random.i32(0..2), u32::from(random.u8(..10) == 0));
+        let uncompressed_size = bytes.len() as u32 + lie;
+        let metadata = EntryMetadata { batch_size: Some(2), compression, uncompressed_size, ..Default::default() };
+        entry(number, metadata, &if compression == 1 { lz4_flex::block::compress(&bytes) } else { bytes })
+    });
+    let entries: Vec<_> = entries.collect();
+    let (mut left, mut together, mut turns) = (&entries[..], Vec::new(), 0);
+    while !left.is_empty() {
+        together.extend(unpacker.unpack_some(&mut left, LIMIT).map(describe));
+        turns += 1;
+    }
+    assert!(together == entries.iter().flat_map(unpacked).collect::<Vec<_>>());
+    assert!((5..40).contains(&turns), "{turns}");
 }
 
 #[test]
