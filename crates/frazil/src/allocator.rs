@@ -5,8 +5,8 @@
 #[global_allocator]
 static ALLOCATOR: tikv_jemallocator::Jemalloc = tikv_jemallocator::Jemalloc;
 
-/// Buffers pass from thread to thread, so in one arena they are reused best, whatever their size. The variable
-/// `MALLOC_CONF` overrides this.
+/// Buffers pass from thread to thread, so in one arena they are reused best, whatever their size. A thread that
+/// sleeps never empties its cache, so only small ones are cached. The variable `MALLOC_CONF` overrides this.
 // SAFETY: jemalloc declares this name as a pointer to text that ends in a zero, and only reads it.
 #[unsafe(export_name = "malloc_conf")]
-static SETTINGS: &u8 = &b"narenas:1,oversize_threshold:0,dirty_decay_ms:3000\0"[0];
+static SETTINGS: &u8 = &b"narenas:1,oversize_threshold:0,dirty_decay_ms:3000,tcache_max:1024\0"[0];
