@@ -3,6 +3,7 @@
 import functools
 from dataclasses import asdict, dataclass, replace
 
+import on_pulsar
 import servers
 import slow_store
 import syncing
@@ -37,6 +38,8 @@ class Workload:
     is_batched: bool = True
     flags: tuple[str, ...] = ()
     s3_latency_ms: int | None = None
+    # Runs in Frazil's place, to show how much of a cost comes with the broker.
+    peer: str | None = None
 
     def topic(self, records: int) -> Topic:
         count = max(records // FRACTION // self.fewer, 2 * PARTITIONS)
@@ -46,6 +49,7 @@ class Workload:
 WORKLOADS = {
     "plain": Workload("Plain orders"),
     "unbatched": Workload("Unbatched", fewer=4, is_batched=False),
+    "unbatched-java": Workload("Unbatched, by the Java pipeline", fewer=4, is_batched=False, peer="Java"),
     "wide": Workload("500 columns", fewer=10, shape="wide"),
     "deep": Workload("30 levels of nesting", fewer=2, shape="deep"),
     "strings": Workload("100 KB strings", fewer=400, shape="text"),
@@ -71,7 +75,11 @@ def run(plan: Plan, name: str) -> Cost:
     workload = WORKLOADS[name]
     topic = workload.topic(plan.records)
     with plan.folder(name) as work:
-        if workload.s3_latency_ms is None:
+        if workload.peer:
+            done = on_pulsar.run_peer(workload.peer, topic, work)
+            topic.check(done.checksums)
+            cost = done.cost
+        elif workload.s3_latency_ms is None:
             case = syncing.Case(topic, workload.flags, probe=PROBES.get(topic.shape))
             cost = syncing.run(plan.binary, case, work).cost
         else:

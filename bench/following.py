@@ -41,6 +41,11 @@ def resident_mib(pid: int) -> float:
     return int(Path(f"/proc/{pid}/statm").read_text().split()[1]) * os.sysconf("SC_PAGESIZE") / 2**20
 
 
+def anonymous_mib(pid: int) -> float:
+    """Without the pages of files, which processes share and the system can take back."""
+    return int(re.findall(r"RssAnon:\s+(\d+)", Path(f"/proc/{pid}/status").read_text())[0]) / 1024
+
+
 def counter(metrics_url: str, name: str) -> int:
     with servers.DIRECT.open(metrics_url) as answer:
         found = re.search(rf"{name}_total{{.*}} (\d+)", answer.read().decode())

@@ -5,7 +5,6 @@ from pathlib import Path
 
 import tables
 
-TURNS = 3
 # Sums and lengths, which cost little beside the reading. `tax` is text from Protobuf, and a cast would cost much.
 EVERY_COLUMN = """
     SELECT sum(id + customer_id + total_cents + gift::INT), sum(weight_kg + risk_score), max(tax),
@@ -21,7 +20,8 @@ FILTERED = """
     SELECT address.country, channel, count(*), sum(total_cents), avg(weight_kg)
     FROM read_parquet(?) WHERE status = 'PLACED' AND total_cents >= 5000 GROUP BY ALL
 """
-QUERIES = {"scan_all_s": EVERY_COLUMN, "scan_filtered_s": FILTERED}
+# With their turns. The short one varies more from turn to turn than from table to table.
+QUERIES = {"scan_all_s": (EVERY_COLUMN, 3), "scan_filtered_s": (FILTERED, 20)}
 
 
 def seconds(query: str, files: list[str]) -> float:
@@ -34,8 +34,8 @@ def best(folders: dict[str, Path]) -> dict[str, dict[str, float]]:
     """For each table and query. The tables take turns."""
     files = {name: tables.committed_files(table) for name, table in folders.items()}
     times: dict[str, dict[str, float]] = {name: {} for name in files}
-    for figure, query in QUERIES.items():
-        turns = [{name: seconds(query, own) for name, own in files.items()} for _ in range(TURNS)]
+    for figure, (query, count) in QUERIES.items():
+        turns = [{name: seconds(query, own) for name, own in files.items()} for _ in range(count)]
         for name in files:
             times[name][figure] = min(turn[name] for turn in turns)
     return times

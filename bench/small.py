@@ -1,5 +1,7 @@
 """Small and quiet jobs: a short topic, a job with nothing to do, and the delay from a message to its row."""
 
+import os
+import shutil
 import statistics
 import sys
 import time
@@ -29,7 +31,7 @@ INTERVAL_S, DELAY_TARGET_S = 1, 2
 PUBLISHING_S, PER_SECOND = 30, 100
 POLLING_S = 0.02
 # As a job in production has.
-FOLLOWING = ["--follow", "--subscription", "bench"]
+FOLLOWING = ["--follow", "--subscription"]
 
 
 def short_topic(plan: Plan) -> dict[str, float]:
@@ -46,19 +48,32 @@ def wait_for_rows(job: following.Job, lake: Path, name: str, count: int) -> None
     job.wait_until(lambda: catalog.load_table(identifier).scan().count() >= count, pause_s=0.5)
 
 
-def idle(plan: Plan, broker: str) -> dict[str, float]:
+def installed(binary: Path, folder: Path, is_cached: bool) -> Path:
+    """Linux may cache a file that has just been written in large pieces, and then maps more of it to a process."""
+    copy = Path(shutil.copy(binary, folder))
+    if not is_cached:
+        with copy.open("rb") as file:
+            os.fsync(file)
+            os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
+    return copy
+
+
+def idle(plan: Plan, broker: str, is_cached: bool) -> dict[str, float]:
     """With the default interval, so the rows take 30 seconds to be committed."""
     topic = Topic("avro", MESSAGES, broker)
-    with plan.folder(f"idle-{broker}") as work:
+    name = f"idle-{broker}{'-cached' if is_cached else ''}"
+    with plan.folder(name) as work:
         rows = syncing.table_of(topic, work)
-        with following.running([*syncing.command(plan.binary, topic, work / "lake"), *FOLLOWING], work) as job:
+        command = syncing.command(installed(plan.binary, work, is_cached), topic, work / "lake")
+        with following.running([*command, *FOLLOWING, name], work) as job:
             wait_for_rows(job, work / "lake", topic.name, MESSAGES)
             time.sleep(SETTLING_S)
             topic.check(tables.query(SUMS, tables.committed_files(rows)))
             started, used = time.monotonic(), job.cpu_s()
             time.sleep(IDLE_S)
             percent = 100 * (job.cpu_s() - used) / (time.monotonic() - started)
-            return {"percent_of_core": percent, "resident_mib": following.resident_mib(job.process.pid)}
+            resident, own = following.resident_mib(job.process.pid), following.anonymous_mib(job.process.pid)
+            return {"percent_of_core": percent, "resident_mib": resident, "anonymous_mib": own}
 
 
 class Reader:
@@ -96,7 +111,8 @@ def delay(plan: Plan, broker: str) -> dict[str, float]:
     with plan.folder(f"delay-{broker}") as work, events.STREAMS[broker](PARTITIONS) as stream:
         stream.send()
         command = [str(plan.binary), "sync", f"{servers.url(broker)}/{stream.topic}", "--to", str(work), "--table", "t"]
-        with following.running([*command, *FOLLOWING, "--checkpoint-interval", f"{INTERVAL_S}s"], work) as job:
+        interval = ["--checkpoint-interval", f"{INTERVAL_S}s"]
+        with following.running([*command, *FOLLOWING, "bench", *interval], work) as job:
             wait_for_rows(job, work, "t", 1)
             reader = Reader(tables.catalog(work), "default.t")
             reader.has_read(1)
@@ -120,7 +136,11 @@ def compare(plan: Plan) -> Report:
     wall = short_topic(plan)
     progress("idle jobs")
     with ThreadPoolExecutor() as pool:
-        quiet = dict(zip(BROKERS, pool.map(idle, [plan] * len(BROKERS), BROKERS), strict=True))
+        jobs = {broker: [pool.submit(idle, plan, broker, cached) for cached in (False, True)] for broker in BROKERS}
+    quiet = {
+        broker: from_disk.result() | {"just_copied_mib": cached.result()["resident_mib"]}
+        for broker, (from_disk, cached) in jobs.items()
+    }
     progress("from publishing to reading")
     delays = {broker: delay(plan, broker) for broker in BROKERS}
 
@@ -130,11 +150,14 @@ def compare(plan: Plan) -> Report:
             broker.title(),
             under(quiet[broker]["percent_of_core"], IDLE_PERCENT_TARGET, 2),
             under(quiet[broker]["resident_mib"], IDLE_MIB_TARGET, 1),
+            under(quiet[broker]["just_copied_mib"], IDLE_MIB_TARGET, 1),
+            f"{quiet[broker]['anonymous_mib']:.1f}",
             f"{delays[broker]['median_s']:.2f}",
             under(delays[broker]["p99_s"], DELAY_TARGET_S, 2),
         ]
         for broker in BROKERS
     ]
-    heads = ["", "Idle, % of a core", "Idle, MiB", "From message to row, median seconds", "99th percentile"]
+    heads = ["", "Idle, % of a core", "Idle, MiB", "If just copied", "Not mapped from files"]
+    heads += ["From message to row, median seconds", "99th percentile"]
     lines = [*table(["", "Wall seconds, Frazil / Java"], [short]), *table(heads, rows)]
     return Report(lines, {"short_topic_wall_s": wall, "idle": quiet, "delay": delays})
