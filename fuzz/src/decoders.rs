@@ -145,3 +145,17 @@ fn read_without_schema(payload: &[u8]) -> bool {
     row.add_extra(REST, Type::TEXT).unwrap();
     Table::new(&Format::inferred(schema, projection), &row).unwrap().takes(Parts::from(payload))
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Otherwise the fuzzer would never get there.
+    #[test]
+    fn seeds_reach_the_reading_in_lockstep() {
+        for (index, case) in [&AVRO_CASES[..1], &PROTOBUF_CASES, &JSON_CASES[..3]].into_iter().flatten().enumerate() {
+            // The case's own tables may be pausing, after another test's damaged messages.
+            assert!(Table::all_for(&case.format).iter().any(|table| table.check_in_group(&case.seed)), "case {index}");
+        }
+    }
+}

@@ -7,6 +7,8 @@ use frazil_codec::{Decoder, Format, Group, Origin, Parts, Scratch, Tally};
 use frazil_columns::{Batch, Layout, NewerTypes, PlainValues, Projection, SchemaVersion, Shape, WantedRow, fit};
 
 const MAX_ROW_BYTES: usize = 1 << 20;
+/// In the samples, the union of several types. With it no message is read in a group.
+const UNION: &str = "either";
 
 /// A format, bound to the table that a job would make for it.
 pub struct Table {
@@ -15,17 +17,20 @@ pub struct Table {
 }
 
 impl Table {
-    /// One of each kind: of format version 2, of version 3, and with fields left out.
+    /// One of each kind: of format version 2, of version 3, with fields left out, and one that groups can fill.
     pub fn all_for(format: &Format) -> Vec<Self> {
         let all = Projection::default();
         let names = format.schema().records().iter().flat_map(|record| &record.fields).map(|field| field.name.clone());
         let some = Projection { kept: None, excluded: names.step_by(2).collect() };
-        let kinds = [(false, &all), (true, &all), (false, &some)].into_iter().filter_map(|(is_newer, projection)| {
-            let newer = NewerTypes { variants: is_newer, nanoseconds: is_newer };
-            let mut row = WantedRow::with_types(format.schema(), newer).ok()?;
-            projection.apply(&mut row);
-            Self::new(format, &row)
-        });
+        let regular = Projection { kept: None, excluded: vec![UNION.to_owned()] };
+        let kinds = [(false, &all), (true, &all), (false, &some), (false, &regular)].into_iter().filter_map(
+            |(is_newer, projection)| {
+                let newer = NewerTypes { variants: is_newer, nanoseconds: is_newer };
+                let mut row = WantedRow::with_types(format.schema(), newer).ok()?;
+                projection.apply(&mut row);
+                Self::new(format, &row)
+            },
+        );
         kinds.collect()
     }
 
@@ -63,8 +68,9 @@ impl Table {
         outcome.is_ok()
     }
 
-    /// Among copies of itself, whole and in halves, whatever a group takes has the row that it has alone.
-    fn check_in_group(&self, payload: &[u8]) {
+    /// Among copies of itself, whole and in halves, whatever a group takes has the row that it has alone. True if it
+    /// takes any.
+    pub fn check_in_group(&self, payload: &[u8]) -> bool {
         thread_local! {
             static GROUP: RefCell<Group> = RefCell::default();
         }
@@ -81,7 +87,8 @@ impl Table {
                 }
             }
             assert_eq!(together.leaves, alone.leaves);
-        });
+            together.rows() > 0
+        })
     }
 }
 
