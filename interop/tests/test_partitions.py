@@ -161,6 +161,19 @@ def test_overflow_is_a_dead_letter_and_promotion_keeps_partitions(java, topic, f
     assert ids(lake.rows(where="id = 5")) == ids(lake.duckdb_rows(where="id = 5 AND price = -1.5")) == [5]
 
 
+def test_an_overflow_amid_a_full_batch_takes_no_other_row_with_it(java, topic, frazil, lake):
+    overflowing = {0, 7, 8, 254, 255, 499, 700}
+    rows = [{"id": id, "n": -(2**31) if id in overflowing else id, "tags": ["x"] * (id % 3)} for id in range(1000)]
+    send_avro(java, topic, record("Row", id="long", n="int", tags={"type": "array", "items": "string"}), rows)
+    counts = frazil.sync("--partition-by", "truncate(n, 1000)", "--metadata-columns", "position")
+    assert [counts["read"], counts["written"], counts["dead_lettered"]] == [1000, 993, 7]
+
+    stored = sorted(lake.rows(), key=lambda row: row["id"])
+    positions = [row.pop("__position") for row in stored]
+    assert stored == [row for row in rows if row["id"] not in overflowing]
+    assert len({*positions, *(letter["position"] for letter in lake.dead_letters())}) == 1000
+
+
 def test_a_changed_setting_evolves_the_spec(send, frazil, lake, java_reader):
     send(range(20))
     frazil.run()
