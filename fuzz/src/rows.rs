@@ -17,20 +17,22 @@ pub struct Table {
 }
 
 impl Table {
-    /// One of each kind: of format version 2, of version 3, with fields left out, and one that groups can fill.
+    /// One of each kind: of format version 2, of version 3, with fields left out, and without the union.
     pub fn all_for(format: &Format) -> Vec<Self> {
         let all = Projection::default();
         let names = format.schema().records().iter().flat_map(|record| &record.fields).map(|field| field.name.clone());
-        let some = Projection { kept: None, excluded: names.step_by(2).collect() };
-        let regular = Projection { kept: None, excluded: vec![UNION.to_owned()] };
-        let kinds = [(false, &all), (true, &all), (false, &some), (false, &regular)].into_iter().filter_map(
-            |(is_newer, projection)| {
-                let newer = NewerTypes { variants: is_newer, nanoseconds: is_newer };
-                let mut row = WantedRow::with_types(format.schema(), newer).ok()?;
-                projection.apply(&mut row);
-                Self::new(format, &row)
-            },
-        );
+        let some = Projection { kept: None, excluded: names.clone().step_by(2).collect() };
+        let regular = Projection { kept: None, excluded: names.filter(|name| name == UNION).collect() };
+        let mut kinds = vec![(false, &all), (true, &all), (false, &some)];
+        if !regular.excluded.is_empty() {
+            kinds.push((false, &regular));
+        }
+        let kinds = kinds.into_iter().filter_map(|(is_newer, projection)| {
+            let newer = NewerTypes { variants: is_newer, nanoseconds: is_newer };
+            let mut row = WantedRow::with_types(format.schema(), newer).ok()?;
+            projection.apply(&mut row);
+            Self::new(format, &row)
+        });
         kinds.collect()
     }
 
