@@ -188,6 +188,16 @@ def test_a_locked_catalog_is_waited_for(send, frazil, lake):
     assert_exactly_once(lake, range(20))
 
 
+def test_a_catalog_that_was_left_blank_has_no_tables_and_is_set_up_by_the_next_job(send, frazil, lake):
+    send(range(10))
+    frazil.lake.mkdir()
+    (frazil.lake / "catalog.db").touch()
+    assert f"no tables in {frazil.lake} yet" in frazil.call("table", "show", frazil.lake, status=1).stderr
+    assert "would be made" in frazil.call("check", frazil.job()).stdout
+    frazil.sync()
+    assert_exactly_once(lake, range(10))
+
+
 def test_a_copied_lake_can_be_read_but_not_written(send, frazil):
     send(range(3))
     frazil.sync()

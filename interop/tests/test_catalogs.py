@@ -99,6 +99,20 @@ def test_the_catalog_takes_every_kind_of_change_and_no_stale_one(remote, is_loca
 
 
 @on_both
+def test_jobs_that_start_together_make_what_is_missing_once(frazil, send, remote):
+    if remote.properties["type"] == "jdbc":
+        with remote.catalog.engine.begin() as database:
+            database.exec_driver_sql("DROP TABLE IF EXISTS iceberg_tables, iceberg_namespace_properties")
+    send(range(100))
+    job = frazil.job(sink=remote.sink())
+    writers = [frazil.start("run", job) for _ in range(4)]
+    frazil.call("check", job)
+    for running in writers:
+        running.wait()
+    assert_exactly_once(remote, range(100))
+
+
+@on_both
 def test_a_table_without_columns_gains_nested_ones_beside_another_writers(frazil, publish, remote):
     frazil.broker.topic("PUT", frazil.topic)
     frazil.run(sink=remote.sink())

@@ -7,8 +7,8 @@ use std::time::{Duration, SystemTime};
 use async_trait::async_trait;
 use iceberg::io::FileIO;
 use iceberg::spec::TableMetadataBuildResult;
-use sqlx::SqlitePool;
 use sqlx::sqlite::{SqliteConnectOptions, SqlitePoolOptions};
+use sqlx::{Executor, SqlitePool};
 
 use super::{Access, Catalog, Swap, TableName, Version, pointer};
 use crate::Error;
@@ -28,6 +28,15 @@ const CREATE_TABLES: &str = "
         property_value VARCHAR(1000) NOT NULL,
         PRIMARY KEY (catalog_name, namespace, property_key));
     CREATE TABLE IF NOT EXISTS frazil_catalog (id INTEGER PRIMARY KEY, version INTEGER NOT NULL, folder TEXT NOT NULL);";
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+enum Layout {
+    /// The file is there before its tables are: another process is making them, or was killed at it.
+    Blank,
+    /// Another engine's catalog, to which Frazil has not written.
+    Foreign,
+    Own,
+}
 
 #[derive(Debug)]
 pub(crate) struct EmbeddedCatalog {
@@ -72,29 +81,37 @@ impl EmbeddedCatalog {
         let catalog = Self { folder, pool, files: local_files() };
         if access == Access::Write {
             catalog.check_format().await?;
-            catalog.initialize().await?;
+            catalog.initialize().await.map_err(|error| catalog.classify(error))?;
             catalog.check_home().await?;
         }
         Ok(catalog)
     }
 
-    async fn initialize(&self) -> Result<(), Error> {
-        sqlx::raw_sql(CREATE_TABLES).execute(&self.pool).await.map_err(|error| self.classify(error))?;
+    /// All or nothing, so that nobody finds it half made.
+    async fn initialize(&self) -> Result<(), sqlx::Error> {
+        let mut transaction = self.pool.begin_with("BEGIN IMMEDIATE").await?;
+        transaction.execute(CREATE_TABLES).await?;
         let insert = sqlx::query("INSERT OR IGNORE INTO frazil_catalog VALUES (1, ?, ?)");
-        let inserted = insert.bind(FORMAT_VERSION).bind(self.folder.to_string_lossy()).execute(&self.pool).await;
-        inserted.map(drop).map_err(|error| self.classify(error))
+        transaction.execute(insert.bind(FORMAT_VERSION).bind(self.folder.to_string_lossy())).await?;
+        transaction.commit().await
     }
 
-    /// Whether Frazil has written to it. It asks only for the version, since a newer catalog may have other columns.
-    async fn check_format(&self) -> Result<bool, Error> {
-        let version = sqlx::query_scalar::<_, i64>("SELECT version FROM frazil_catalog").fetch_optional(&self.pool);
-        let version = version.await.map_err(|error| self.classify(error));
-        if matches!(version, Err(Error::Failed(_))) && !self.has_own_table().await? {
-            return Ok(false);
-        }
-        match version? {
-            None => Ok(false),
-            Some(FORMAT_VERSION) => Ok(true),
+    /// Of Frazil's own table it asks only for the version, since a newer catalog may have other columns.
+    async fn check_format(&self) -> Result<Layout, Error> {
+        // Asked first: a table that is there stays, while one that a query missed may have been made a moment later.
+        let present = sqlx::query_scalar::<_, String>("SELECT name FROM sqlite_master").fetch_all(&self.pool);
+        let present = present.await.map_err(|error| self.classify(error))?;
+        let has = |table: &str| present.iter().any(|name| name.eq_ignore_ascii_case(table));
+        let version = if has("frazil_catalog") {
+            let version = sqlx::query_scalar::<_, i64>("SELECT version FROM frazil_catalog").fetch_optional(&self.pool);
+            version.await.map_err(|error| self.classify(error))?
+        } else {
+            None
+        };
+        match version {
+            None if has("iceberg_tables") => Ok(Layout::Foreign),
+            None => Ok(Layout::Blank),
+            Some(FORMAT_VERSION) => Ok(Layout::Own),
             Some(version) => Err(Error::Stopped(format!(
                 "the catalog in {} has format version {version}, which needs a newer Frazil",
                 self.folder.display()
@@ -102,15 +119,9 @@ impl EmbeddedCatalog {
         }
     }
 
-    /// Another engine's catalog lacks it.
-    async fn has_own_table(&self) -> Result<bool, Error> {
-        let found = sqlx::query("SELECT 1 FROM sqlite_master WHERE name = 'frazil_catalog'").fetch_optional(&self.pool);
-        Ok(found.await.map_err(|error| self.classify(error))?.is_some())
-    }
-
     /// Iceberg's paths are absolute, so a copy of this folder would write into the original's tables.
     pub async fn check_home(&self) -> Result<(), Error> {
-        if !self.check_format().await? {
+        if self.check_format().await? != Layout::Own {
             return Ok(());
         }
         let home = sqlx::query_scalar::<_, String>("SELECT folder FROM frazil_catalog").fetch_one(&self.pool);
@@ -193,7 +204,9 @@ impl Catalog for EmbeddedCatalog {
     }
 
     async fn tables(&self) -> Result<Vec<TableName>, Error> {
-        self.check_format().await?;
+        if self.check_format().await? == Layout::Blank {
+            return Ok(Vec::new());
+        }
         let query =
             "SELECT table_namespace, table_name FROM iceberg_tables WHERE catalog_name = 'frazil' ORDER BY 1, 2";
         let rows = sqlx::query_as(query).fetch_all(&self.pool).await.map_err(|error| self.classify(error))?;
@@ -202,7 +215,9 @@ impl Catalog for EmbeddedCatalog {
 
     async fn load(&self, name: &TableName) -> Result<Option<Version>, Error> {
         // Each time, since a newer Frazil may upgrade the catalog under a running job.
-        self.check_format().await?;
+        if self.check_format().await? == Layout::Blank {
+            return Ok(None);
+        }
         pointer::follow(&self.files, || self.pointer(name)).await
     }
 
@@ -240,11 +255,15 @@ impl Catalog for EmbeddedCatalog {
 mod tests {
     use super::*;
 
+    fn name() -> TableName {
+        TableName { namespace: "default".into(), name: "t".into() }
+    }
+
     #[tokio::test]
     async fn a_load_notices_a_newer_format_and_does_without_any() {
         let folder = tempfile::tempdir().unwrap();
         let catalog = EmbeddedCatalog::open(folder.path(), Access::Write).await.unwrap();
-        let name = TableName { namespace: "default".into(), name: "t".into() };
+        let name = name();
         assert!(catalog.load(&name).await.unwrap().is_none());
 
         sqlx::query("UPDATE frazil_catalog SET version = 2").execute(&catalog.pool).await.unwrap();
@@ -252,5 +271,43 @@ mod tests {
 
         sqlx::query("DROP TABLE frazil_catalog").execute(&catalog.pool).await.unwrap();
         assert!(catalog.load(&name).await.unwrap().is_none());
+    }
+
+    /// As a process finds it while another makes it, or after that one was killed.
+    #[tokio::test]
+    async fn a_database_that_is_still_blank_has_no_tables_until_it_is_set_up() {
+        let folder = tempfile::tempdir().unwrap();
+        std::fs::File::create(folder.path().join(FILE_NAME)).unwrap();
+        let reader = EmbeddedCatalog::open(folder.path(), Access::Read).await.unwrap();
+        reader.check_home().await.unwrap();
+        assert_eq!(reader.tables().await.unwrap(), []);
+        assert!(reader.load(&name()).await.unwrap().is_none());
+
+        let writer = EmbeddedCatalog::open(folder.path(), Access::Write).await.unwrap();
+        let insert = "INSERT INTO iceberg_tables VALUES ('frazil', 'default', 't', 'file:///t.json', NULL, 'TABLE')";
+        sqlx::query(insert).execute(&writer.pool).await.unwrap();
+        assert_eq!(reader.tables().await.unwrap(), [name()]);
+    }
+
+    #[tokio::test]
+    async fn a_catalog_is_used_at_every_moment_while_others_make_it() {
+        for _ in 0..50 {
+            let folder = tempfile::tempdir().unwrap();
+            let write = async || {
+                let writer = EmbeddedCatalog::open(folder.path(), Access::Write).await.unwrap();
+                assert!(writer.load(&name()).await.unwrap().is_none());
+            };
+            let read = async || {
+                while !EmbeddedCatalog::exists(folder.path()) {
+                    tokio::task::yield_now().await;
+                }
+                let reader = EmbeddedCatalog::open(folder.path(), Access::Read).await.unwrap();
+                for _ in 0..10 {
+                    reader.check_home().await.unwrap();
+                    assert_eq!(reader.tables().await.unwrap(), []);
+                }
+            };
+            tokio::join!(write(), write(), write(), read(), read());
+        }
     }
 }
