@@ -37,13 +37,9 @@ class Job:
         return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
 
 
-def resident_mib(pid: int) -> float:
-    return int(Path(f"/proc/{pid}/statm").read_text().split()[1]) * os.sysconf("SC_PAGESIZE") / 2**20
-
-
-def anonymous_mib(pid: int) -> float:
-    """Without the pages of files, which processes share and the system can take back."""
-    return int(re.findall(r"RssAnon:\s+(\d+)", Path(f"/proc/{pid}/status").read_text())[0]) / 1024
+def resident_mib(pid: int, part: str = "VmRSS") -> float:
+    """The part `RssAnon` is without the pages of files, which processes share and the system can take back."""
+    return int(re.findall(rf"{part}:\s+(\d+)", Path(f"/proc/{pid}/status").read_text())[0]) / 1024
 
 
 def counter(metrics_url: str, name: str) -> int:

@@ -30,8 +30,11 @@ SETTLING_S, IDLE_S = 5, 20
 INTERVAL_S, DELAY_TARGET_S = 1, 2
 PUBLISHING_S, PER_SECOND = 30, 100
 POLLING_S = 0.02
-# As a job in production has.
-FOLLOWING = ["--follow", "--subscription"]
+
+
+def follow_as(subscription: str) -> list[str]:
+    """With a subscription, as a job in production has."""
+    return ["--follow", "--subscription", subscription]
 
 
 def short_topic(plan: Plan) -> dict[str, float]:
@@ -65,14 +68,14 @@ def idle(plan: Plan, broker: str, is_cached: bool) -> dict[str, float]:
     with plan.folder(name) as work:
         rows = syncing.table_of(topic, work)
         command = syncing.command(installed(plan.binary, work, is_cached), topic, work / "lake")
-        with following.running([*command, *FOLLOWING, name], work) as job:
+        with following.running([*command, *follow_as(name)], work) as job:
             wait_for_rows(job, work / "lake", topic.name, MESSAGES)
             time.sleep(SETTLING_S)
             topic.check(tables.query(SUMS, tables.committed_files(rows)))
             started, used = time.monotonic(), job.cpu_s()
             time.sleep(IDLE_S)
             percent = 100 * (job.cpu_s() - used) / (time.monotonic() - started)
-            resident, own = following.resident_mib(job.process.pid), following.anonymous_mib(job.process.pid)
+            resident, own = following.resident_mib(job.process.pid), following.resident_mib(job.process.pid, "RssAnon")
             return {"percent_of_core": percent, "resident_mib": resident, "anonymous_mib": own}
 
 
@@ -112,7 +115,7 @@ def delay(plan: Plan, broker: str) -> dict[str, float]:
         stream.send()
         command = [str(plan.binary), "sync", f"{servers.url(broker)}/{stream.topic}", "--to", str(work), "--table", "t"]
         interval = ["--checkpoint-interval", f"{INTERVAL_S}s"]
-        with following.running([*command, *FOLLOWING, "bench", *interval], work) as job:
+        with following.running([*command, *follow_as("bench"), *interval], work) as job:
             wait_for_rows(job, work, "t", 1)
             reader = Reader(tables.catalog(work), "default.t")
             reader.has_read(1)
